@@ -1,0 +1,176 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spandrel/spandrel/errmap"
+)
+
+// A Method is an RPC and how to route it.
+type Method struct {
+	// Name is the full method name, as in spannerpb.Spanner_Commit_FullMethodName.
+	Name string
+	// Leader marks session creation and the calls of a transaction that writes.
+	Leader bool
+}
+
+// maxUnexplained bounds the retries after UNKNOWN and unasked CANCELLED. Unlike
+// UNAVAILABLE, they promise no recovery.
+const maxUnexplained = 5
+
+// A Call is one request through all its attempts. It is not safe for
+// concurrent use.
+type Call struct {
+	client   *Client
+	method   Method
+	request  uint64
+	attempts int
+	id       string // of the latest attempt
+
+	backoff     Backoff
+	failingFrom time.Time
+	last        error // the failure that is being retried
+	unexplained int
+
+	// Doubt says that an attempt was sent and no verdict on it came back, so
+	// the server may have acted on it.
+	Doubt bool
+}
+
+// Call starts a call that is safe to repeat.
+func (c *Client) Call(method Method) Call {
+	return Call{client: c, method: method, request: c.requests.Add(1)}
+}
+
+// Attempts returns the number of attempts so far.
+func (c *Call) Attempts() int { return c.attempts }
+
+// RequestID returns the id of the latest attempt.
+func (c *Call) RequestID() string { return c.id }
+
+var (
+	unary     = &grpc.StreamDesc{}
+	streaming = &grpc.StreamDesc{ServerStreams: true}
+	options   = []grpc.CallOption{withCodec, grpc.StaticMethod()}
+)
+
+// Stream sends one attempt of a server-streaming call. Pass its error, or any
+// error of the stream but io.EOF, to Failed.
+func (c *Call) Stream(ctx context.Context, route Route, request *Bytes) (grpc.ClientStream, error) {
+	return c.send(ctx, route, streaming, request)
+}
+
+// send returns a nil stream when nothing left this process.
+func (c *Call) send(ctx context.Context, route Route, desc *grpc.StreamDesc, request any) (grpc.ClientStream, error) {
+	stream, err := route.Conn.NewStream(c.outgoing(ctx, route), desc, c.method.Name, options...)
+	if err != nil {
+		return nil, err
+	}
+	// After io.EOF, RecvMsg has the real error.
+	if err := stream.SendMsg(request); err != nil && !errors.Is(err, io.EOF) {
+		return stream, err
+	}
+	return stream, nil
+}
+
+// Invoke runs a unary call with retries. The request and the reply are each a
+// proto.Message or a *Bytes. The error is an *errmap.Error.
+func (c *Call) Invoke(ctx context.Context, router Router, request, reply any) error {
+	for {
+		route, err := c.Enter(ctx, router)
+		if err != nil {
+			return err
+		}
+		stream, err := c.send(ctx, route, unary, request)
+		if err == nil {
+			err = stream.RecvMsg(reply)
+		}
+		if err == nil {
+			router.Leave(route, nil)
+			c.Progress()
+			return nil
+		}
+		failure := c.Failed(ctx, stream, err)
+		router.Leave(route, failure)
+		if err := c.Retry(ctx, failure); err != nil {
+			return err
+		}
+	}
+}
+
+// Enter waits for the route of the next attempt.
+func (c *Call) Enter(ctx context.Context, router Router) (Route, error) {
+	if ctx.Err() != nil {
+		return Route{}, Ended(ctx, c.last)
+	}
+	return router.Enter(ctx)
+}
+
+// Progress records that the server answered, which resets the backoff.
+func (c *Call) Progress() {
+	c.backoff, c.failingFrom, c.last, c.unexplained = Backoff{}, time.Time{}, nil, 0
+	c.client.budget.succeeded()
+}
+
+// Failed classifies the error of an attempt, whose stream is nil if none opened.
+func (c *Call) Failed(ctx context.Context, stream grpc.ClientStream, err error) *errmap.Error {
+	e := new(*errmap.From(err))
+	switch e.Code {
+	case codes.Canceled, codes.Unknown, codes.DeadlineExceeded, codes.Internal, codes.Unavailable, codes.DataLoss:
+		c.Doubt = c.Doubt || stream != nil
+		if ended := c.client.interrupted(ctx, c.last); ended != nil {
+			e = new(*errmap.From(ended))
+			e.Action = errmap.Fail
+		} else if e.Code == codes.DeadlineExceeded && c.last != nil {
+			e = errmap.New(errmap.ErrTimeout, "%s while retrying after: %w", e.Message, c.last)
+		}
+	}
+	e.RequestID = c.id
+	if stream != nil && e.RetryDelay == 0 {
+		for _, encoded := range stream.Trailer().Get("google.rpc.retryinfo-bin") {
+			var info errdetails.RetryInfo
+			if proto.Unmarshal([]byte(encoded), &info) == nil {
+				e.RetryDelay = info.GetRetryDelay().AsDuration()
+			}
+		}
+	}
+	return e
+}
+
+// Retry waits and returns nil if the call should be sent again after failure.
+// Otherwise it returns the error to report.
+func (c *Call) Retry(ctx context.Context, failure *errmap.Error) error {
+	switch {
+	case failure.Action == errmap.RetryIfSafe && c.unexplained < maxUnexplained:
+		c.unexplained++
+	case failure.Action != errmap.Backoff:
+		return failure
+	}
+	if c.last == nil {
+		c.failingFrom = time.Now()
+	}
+	c.last = failure
+
+	limit := c.client.options.RetryTimeout
+	patience, cancel := context.WithDeadline(ctx, c.failingFrom.Add(limit))
+	defer cancel()
+	if c.client.Sleep(patience, c.backoff.Next(failure.RetryDelay), nil) == nil {
+		c.client.budget.wait(patience, c.client.closed)
+	}
+	if err := c.client.interrupted(ctx, failure); err != nil {
+		return err
+	}
+	if patience.Err() != nil {
+		return failure.Explain("gave up after %d attempts in %v (retry_timeout)", c.attempts, limit)
+	}
+	c.client.CountRetry(failure.Code)
+	return nil
+}
