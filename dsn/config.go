@@ -1,6 +1,7 @@
 package dsn
 
 import (
+	"cmp"
 	"time"
 
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
@@ -94,6 +95,33 @@ type Settings struct {
 	DDLMode             DDLMode
 	DDLAsyncWaitTimeout time.Duration
 	DefaultSequenceKind string
+
+	// These are kept for SHOW, because PostgreSQL programs set them. They
+	// have no other effect.
+	ApplicationName, ClientEncoding, ClientMinMessages, TimeZone string
+	Deferrable                                                   bool
+}
+
+// InstancePath returns the instance's resource name.
+func (c Config) InstancePath() string {
+	project, instance := c.location()
+	return "projects/" + project + "/instances/" + instance
+}
+
+// DatabasePath returns the database's resource name, or "" if c names none.
+func (c Config) DatabasePath() string {
+	if c.Database == "" {
+		return ""
+	}
+	return c.InstancePath() + "/databases/" + c.Database
+}
+
+// location allows for Spanner Omni, which has one project and a default instance.
+func (c Config) location() (project, instance string) {
+	if c.Omni {
+		return "default", cmp.Or(c.Instance, "default")
+	}
+	return c.Project, c.Instance
 }
 
 // Dialect is a database's SQL dialect.
@@ -104,6 +132,9 @@ const (
 	GoogleSQL Dialect = iota + 1
 	PostgreSQL
 )
+
+// String returns the dialect as a DSN spells it.
+func (d Dialect) String() string { return dialects.name(d) }
 
 // InactivePolicy says what happens to a transaction or result left unused.
 type InactivePolicy uint8
