@@ -28,8 +28,10 @@ const (
 
 	// A database of the emulator runs one read/write transaction at a time.
 	// This is the chance, in percent, that a newcomer takes over from the
-	// running one instead of being aborted itself.
-	abortFlag = "--abort_current_transaction_probability=20"
+	// running one instead of being aborted itself. At 100 an abandoned
+	// transaction costs the next one nothing (at the default of 20, up to a
+	// dozen attempts), and contending writers that back off finish as surely.
+	abortFlag = "--abort_current_transaction_probability=100"
 
 	startTimeout = time.Minute
 	reachTimeout = 10 * time.Second
