@@ -166,3 +166,24 @@ func (c Cell) AppendAs(b []byte, number protowire.Number) []byte {
 	b, mark := Open(b, number)
 	return Close(c.Append(b), mark)
 }
+
+// numberSize is the size of a list element that is a number: the element's tag
+// and length, the number's tag, and eight bytes.
+const numberSize = 11
+
+// Numbers returns the elements of a List that holds only numbers, as a vector
+// does. It reports false for any other list, which NextElement can read.
+func Numbers[F float32 | float64](list []byte) ([]F, bool) {
+	if len(list)%numberSize != 0 {
+		return nil, false
+	}
+	numbers := make([]F, len(list)/numberSize)
+	for i := range numbers {
+		e := (*[numberSize]byte)(list[i*numberSize:])
+		if binary.LittleEndian.Uint32(e[:])<<8 != uint32(elementTag<<8|(numberSize-2)<<16|numberTag<<24) {
+			return nil, false
+		}
+		numbers[i] = F(math.Float64frombits(binary.LittleEndian.Uint64(e[3:])))
+	}
+	return numbers, true
+}
