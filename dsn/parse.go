@@ -109,6 +109,9 @@ func (c *Config) parseQuery(query string, escaped bool) error {
 				return fmt.Errorf("%s has a bad escape: in a URL, write %% as %%25", p.key)
 			}
 		}
+		if mode := fold(value); p.key == "sslmode" && (mode == "prefer" || mode == "allow") {
+			continue // neither asks for TLS nor against it
+		}
 		if err := p.assign(c, value); err != nil {
 			return err
 		}

@@ -33,6 +33,9 @@ func (s *Settings) Set(key, value string) error {
 	if err := p.assign(&c, value); err != nil {
 		return err
 	}
+	if !p.isSet(&c) {
+		p.copy(&c, &defaults)
+	}
 	*s = c.Settings
 	return nil
 }

@@ -28,7 +28,7 @@ var sections = []struct {
 		{key: "use_plain_text", field: boolean(func(c *Config) *bool { return &c.UsePlainText }),
 			doc: "Connect without TLS and without credentials."},
 		{key: "sslmode", aliasOf: "use_plain_text", field: sslModes.field(func(c *Config) *bool { return &c.UsePlainText }),
-			doc: "`disable` is plain text. Every other mode is TLS with full verification."},
+			doc: "`disable` is plain text. `require`, `verify-ca` and `verify-full` are TLS with full verification. `prefer` and `allow` change nothing."},
 		{key: "auto_config_emulator", field: boolean(func(c *Config) *bool { return &c.AutoConfigEmulator }),
 			doc: "Use an emulator, by default at `localhost:9010`, and create the instance and database on it."},
 		{key: "credentials", secret: true, field: text(func(c *Config) *string { return &c.CredentialsFile }, parseLine),

@@ -56,7 +56,7 @@ var (
 	dmlModes      = enum[bool]{{false, []string{"transactional"}}, {true, []string{"partitioned_non_atomic"}}}
 	instanceTypes = enum[bool]{{false, []string{"cloud"}}, {true, []string{"omni"}}}
 	sslModes      = enum[bool]{
-		{false, []string{"verify-full", "verify-ca", "require", "prefer", "allow"}},
+		{false, []string{"verify-full", "verify-ca", "require"}},
 		{true, []string{"disable"}},
 	}
 	ddlModes = enum[DDLMode]{

@@ -35,6 +35,9 @@ func (s *Script) bind(sql string, d dsn.Dialect, drafts []draft, marks []mark) e
 	}
 	rewrite := sigil == '?' || sigil == '@' && d == dsn.PostgreSQL
 	w := newWriter(sql, d, s.NumArgs)
+	if sigil == '?' {
+		w.names = s.Names
+	}
 	for _, draft := range drafts {
 		own := marks[:draft.marks]
 		marks = marks[draft.marks:]

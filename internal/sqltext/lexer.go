@@ -267,7 +267,7 @@ func (l *lexer) atSign(i int) (TokenKind, int) {
 		}
 	case next == '@':
 		return Variable, l.run(i+2, letter|digit)
-	case next == '`':
+	case next == '`' && l.at(i+2) != '`':
 		_, end := l.quoted(i+1, i+1)
 		return Parameter, end
 	default:

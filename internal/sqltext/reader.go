@@ -53,6 +53,10 @@ func (r *reader) read(s *Statement, marks []mark) ([]mark, error) {
 			return nil, fmt.Errorf("the %s that starts on line %d is never closed", opened(t), line(r.sql, t.Pos))
 		case Parameter:
 			if s.Kind <= DML && (!r.native || t.Text[0] == '$') {
+				if len(marks) == cap(marks) {
+					// Counting sigils is far cheaper than growing step by step.
+					marks = slices.Grow(marks, max(len(marks), strings.Count(r.sql[t.Pos:], t.Text[:1])))
+				}
 				marks = append(marks, mark{span: span{t.Pos, t.end()}})
 			}
 		case Word:

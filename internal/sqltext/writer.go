@@ -45,6 +45,8 @@ type writer struct {
 	pg     bool
 	// numbers holds, for each argument, its number in the statement or zero.
 	numbers []int32
+	// names is a supply of p1, p2 and so on.
+	names []string
 
 	text   []byte
 	params []Param
@@ -76,8 +78,11 @@ func (w *writer) forget(n int) {
 func (w *writer) finish() []Param {
 	params := w.params
 	if len(params) > 0 && params[0].Name == "" {
-		for i, name := range numberedNames(len(params)) {
-			params[i].Name = name
+		if len(w.names) < len(params) {
+			w.names = numberedNames(len(params))
+		}
+		for i := range params {
+			params[i].Name = w.names[i]
 		}
 	}
 	w.forget(0)
