@@ -35,8 +35,9 @@ func Unknown(what string, cause error, resolve func(context.Context) (bool, erro
 
 // Resolve learns the outcome. For a commit it sends the same Commit again,
 // which may complete the transaction but never repeats it. For DDL it waits
-// for the operation. A nil error makes the answer final; otherwise Resolve may
-// be called again. It is safe for concurrent use.
+// for the operation, and returns the operation's error if it failed. While the
+// error matches [ErrOutcomeUnknown], Resolve may be called again. It is safe
+// for concurrent use.
 func (e *OutcomeUnknownError) Resolve(ctx context.Context) (committed bool, err error) {
 	if e.resolve == nil {
 		return false, e

@@ -118,6 +118,9 @@ func (c *Call) Enter(ctx context.Context, router Router) (Route, error) {
 func (c *Call) Progress() {
 	c.backoff, c.failingFrom, c.last, c.unexplained = Backoff{}, time.Time{}, nil, 0
 	c.client.budget.succeeded()
+	if c.client.trouble.Load() != nil {
+		c.client.trouble.Store(nil)
+	}
 }
 
 // Failed classifies the error of an attempt, whose stream is nil if none opened.
@@ -158,6 +161,7 @@ func (c *Call) Retry(ctx context.Context, failure *errmap.Error) error {
 		c.failingFrom = time.Now()
 	}
 	c.last = failure
+	c.client.trouble.Store(failure)
 
 	limit := c.client.options.RetryTimeout
 	patience, cancel := context.WithDeadline(ctx, c.failingFrom.Add(limit))

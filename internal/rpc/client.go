@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/spandrel/spandrel/errmap"
 )
 
 // Options configure a Client.
@@ -29,6 +31,7 @@ type Client struct {
 
 	retries [codes.Unauthenticated + 1]atomic.Int64
 	unknown atomic.Int64
+	trouble atomic.Pointer[errmap.Error]
 }
 
 var clients atomic.Uint64
@@ -59,6 +62,15 @@ func (c *Client) Retries() map[codes.Code]int64 {
 		}
 	}
 	return counts
+}
+
+// Trouble returns the failure that a call is retrying, or nil if one has
+// succeeded since. A caller that gives up waiting for shared work reports it.
+func (c *Client) Trouble() error {
+	if e := c.trouble.Load(); e != nil {
+		return e
+	}
+	return nil
 }
 
 // CountUnknown records a write that was reported as "outcome unknown".

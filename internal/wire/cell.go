@@ -163,6 +163,10 @@ func (c Cell) Append(b []byte) []byte {
 
 // AppendAs appends c as a field of its own.
 func (c Cell) AppendAs(b []byte, number protowire.Number) []byte {
+	if c.Kind >= String {
+		b = protowire.AppendTag(b, number, protowire.BytesType)
+		return c.Append(protowire.AppendVarint(b, uint64(1+protowire.SizeBytes(len(c.Data)))))
+	}
 	b, mark := Open(b, number)
 	return Close(c.Append(b), mark)
 }

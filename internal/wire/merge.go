@@ -1,6 +1,10 @@
 package wire
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // maxDepth bounds the nesting of a chunked list. Spanner's types nest far less.
 const maxDepth = 100
@@ -27,7 +31,7 @@ func merge(b []byte, number protowire.Number, pieces []Cell, depth int) (_ []byt
 		b = protowire.AppendTag(b, number, protowire.BytesType)
 		b = protowire.AppendVarint(b, uint64(1+protowire.SizeBytes(size)))
 		b = protowire.AppendVarint(append(b, byte(stringTag)), uint64(size))
-		b = append(b, make([]byte, size)...)[:len(b)]
+		b = slices.Grow(b, size)
 		for _, p := range pieces {
 			b = append(b, p.Data...)
 		}

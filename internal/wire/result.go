@@ -1,6 +1,10 @@
 package wire
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // Header is what a reply says apart from its values. Its slices are views.
 type Header struct {
@@ -166,7 +170,7 @@ func (r *BatchReply) Parse(message []byte) error {
 // Transaction is a view of a google.spanner.v1.Transaction.
 type Transaction struct {
 	ID            []byte
-	ReadTimestamp []byte // an encoded Timestamp
+	ReadTimestamp time.Time
 	Token         []byte
 }
 
@@ -178,12 +182,27 @@ func (t *Transaction) Parse(message []byte) error {
 		case 1<<3 | bytesTag:
 			t.ID = f.data
 		case 2<<3 | bytesTag:
-			return once(&t.ReadTimestamp, f)
+			return t.parseReadTimestamp(f.data)
 		case 3<<3 | bytesTag:
 			return once(&t.Token, f)
 		}
 		return true
 	}))
+}
+
+func (t *Transaction) parseReadTimestamp(b []byte) bool {
+	var seconds, nanos int64
+	ok := eachField(b, func(f field) bool {
+		switch f.tag {
+		case 1<<3 | varintTag:
+			seconds = int64(f.varint())
+		case 2<<3 | varintTag:
+			nanos = int64(f.varint())
+		}
+		return true
+	})
+	t.ReadTimestamp = time.Unix(seconds, nanos).UTC()
+	return ok
 }
 
 // TokenSequence reads the sequence number of an encoded precommit token.
