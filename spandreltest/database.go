@@ -33,6 +33,8 @@ type Database struct {
 	Addr string
 	// Path is projects/P/instances/I/databases/D.
 	Path string
+
+	dialect dsn.Dialect
 }
 
 // DSN returns the data source name of the database. It already has a query
@@ -75,7 +77,7 @@ func NewDatabase(t testing.TB, dialect dsn.Dialect, ddl ...string) *Database {
 func createDatabase(t testing.TB, addr string, dialect dsn.Dialect, ddl []string) (*Database, error) {
 	id := "t" + strings.ToLower(rand.Text()[:16])
 	instance := project + "/instances/" + id
-	db := &Database{Addr: addr, Path: instance + "/databases/" + id}
+	db := &Database{Addr: addr, Path: instance + "/databases/" + id, dialect: dialect}
 
 	return db, withAdmin(addr, func(ctx context.Context, conn *grpc.ClientConn) error {
 		wait := func(op *longrunningpb.Operation, err error) error {

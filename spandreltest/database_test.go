@@ -15,7 +15,8 @@ import (
 	"github.com/spandrel/spandrel/spandreltest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// Google's client starts a goroutine when it is imported.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 func dial(t testing.TB, addr string) *grpc.ClientConn {
 	t.Helper()

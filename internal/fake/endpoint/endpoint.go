@@ -7,11 +7,13 @@ import (
 	"context"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
-	_ "cloud.google.com/go/spanner/admin/database/apiv1/databasepb" // registers its methods, and those of operations
-	_ "cloud.google.com/go/spanner/admin/instance/apiv1/instancepb" // registers its methods
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"cloud.google.com/go/spanner/admin/database/apiv1/databasepb"
+	"cloud.google.com/go/spanner/admin/instance/apiv1/instancepb"
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -24,6 +26,18 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 )
+
+// IsMethod reports whether Spanner has a method of that short name.
+func IsMethod(name string) bool {
+	return slices.ContainsFunc([]protoreflect.FileDescriptor{
+		spannerpb.File_google_spanner_v1_spanner_proto,
+		databasepb.File_google_spanner_admin_database_v1_spanner_database_admin_proto,
+		instancepb.File_google_spanner_admin_instance_v1_spanner_instance_admin_proto,
+		longrunningpb.File_google_longrunning_operations_proto,
+	}, func(file protoreflect.FileDescriptor) bool {
+		return file.Services().Get(0).Methods().ByName(protoreflect.Name(name)) != nil
+	})
+}
 
 // A Call is one request and the way back to its sender.
 type Call struct {

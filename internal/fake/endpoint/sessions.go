@@ -85,11 +85,11 @@ func (s *Sessions) Use(name string) (multiplexed bool, err error) {
 	return session.GetMultiplexed(), nil
 }
 
-// Multiplexed reports whether a live session of that name is multiplexed.
-func (s *Sessions) Multiplexed(name string) bool {
+// Kind reports whether a session is live, and whether it is multiplexed.
+func (s *Sessions) Kind(name string) (live, multiplexed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.live[name].GetMultiplexed()
+	return s.live[name] != nil, s.live[name].GetMultiplexed()
 }
 
 // Delete deletes sessions behind the client's back: all of them if none is named.
