@@ -42,7 +42,7 @@ func TestSetRefuses(t *testing.T) {
 		"commit_timestamp": "read-only",
 		"server_version":   "read-only",
 		"rpc_priority":     "want one of",
-		"statment_tag":     "did you mean statement_tag",
+		"statementtaag":    "did you mean statement_tag",
 	} {
 		s := Settings{Priority: 1}
 		err := s.Set(key, "x")

@@ -125,10 +125,9 @@ func unescape(s string, pg, asBytes bool) string {
 
 // numericEscape reads what follows a backslash. Its width is zero if that is no number.
 func numericEscape(s string) (code rune, width int) {
-	start, most, base, digits := 1, 0, 16, "0123456789abcdefABCDEF"
+	start, most, base, digits := 1, 2, 16, "0123456789abcdefABCDEF"
 	switch s[0] {
 	case 'x', 'X':
-		most = 2
 	case 'u':
 		most = 4
 	case 'U':

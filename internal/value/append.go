@@ -74,10 +74,8 @@ func (a *Arg) append(b []byte, as *Type) ([]byte, error) {
 		return appendBase64(b, viewBytes(a.text)), nil
 	case codeTimestamp, codeDate:
 		return a.appendTime(b, as)
-	case codeArray:
-		return a.appendList(b, as)
-	case codeStruct:
-		return a.appendStruct(b, as)
+	case codeArray, codeStruct:
+		return a.appendParts(b, as)
 	}
 	text, err := a.toTextOf(as)
 	return wire.AppendString(b, text), err
@@ -87,7 +85,11 @@ func (a *Arg) append(b []byte, as *Type) ([]byte, error) {
 func (a *Arg) toTextOf(as *Type) (string, error) {
 	switch {
 	case as.Code == codeJSON:
-		return a.toJSON()
+		text, err := a.toJSON()
+		if err == nil && as != PGJSONB {
+			err = checkNumbers(text)
+		}
+		return text, err
 	case as.Code == codeInterval && a.form == formDuration:
 		return formatDuration(time.Duration(a.bits)), nil
 	case as.Code == codeUUID && a.form == formBytes && len(a.text) == uuidSize:

@@ -2,6 +2,7 @@ package value
 
 import (
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -73,6 +74,23 @@ func (a Arg) CastsExactly() bool {
 		return -exactInFloat32 <= a.bits && a.bits <= exactInFloat32
 	}
 	return a.Type == String || a.Type == Bool
+}
+
+// CoercesExactly reports whether GoogleSQL stores a unchanged, or refuses it,
+// whatever the column's type. It rounds an INT64 or NUMERIC into FLOAT64, and
+// reads a string that names no zone as a TIMESTAMP in Los Angeles.
+func (a Arg) CoercesExactly() bool {
+	const exactInFloat64 = 1 << 53
+	switch {
+	case a.form == formInt || a.form == formDuration:
+		return -exactInFloat64 <= a.bits && a.bits <= exactInFloat64 || int64(float64(a.bits)) == a.bits && a.bits != math.MaxInt64
+	case a.form != formText:
+		return true
+	case a.Type == Numeric:
+		_, err := textToFloat(a.text, 64)
+		return err == nil
+	}
+	return a.Type != String || !lacksZone(a.text)
 }
 
 // Ambiguous reports whether a is a time or bytes, or a list of them. Go uses

@@ -28,7 +28,7 @@ var (
 )
 
 // setOther binds every type that set has no case for.
-func (a *Arg) setOther(v any, b binder) (err error) {
+func (a *Arg) setOther(v any, b binder) error {
 	if b.depth++; b.depth > maxDepth {
 		return errDepth
 	}
@@ -38,7 +38,6 @@ func (a *Arg) setOther(v any, b binder) (err error) {
 		a.Type = g.natural(b.dialect)
 		return nil
 	}
-	var inner any
 	switch g.role {
 	case roleNullable:
 		return a.setValue(rv.Field(0), b)
@@ -56,20 +55,29 @@ func (a *Arg) setOther(v any, b binder) (err error) {
 		a.setInt(int64(v.(protoreflect.Enum).Number()))
 		a.Type = namedType(codeEnum, v.(protoreflect.Enum).Descriptor().FullName()).inDialect(b.dialect)
 		return nil
-	case roleEncoder:
-		inner, err = v.(spanner.Encoder).EncodeSpanner()
-	case roleValuer:
-		inner, err = v.(driver.Valuer).Value()
-	default:
-		return a.setKind(rv, g, b)
+	case roleEncoder, roleValuer:
+		inner, err := callEncoder(rv)
+		if err != nil {
+			return err
+		}
+		if reflect.TypeOf(inner) != rv.Type() {
+			return a.set(inner, b)
+		}
+		rv = reflect.ValueOf(inner)
 	}
-	if err != nil {
-		return err
+	return a.setKind(rv, g, b)
+}
+
+// callEncoder calls an Encoder or a Valuer. As in database/sql, a method of a
+// pointer may give nil a value. If it cannot cope with nil, nil is NULL.
+func callEncoder(rv reflect.Value) (any, error) {
+	if rv.Kind() == reflect.Pointer && rv.IsNil() {
+		defer func() { _ = recover() }()
 	}
-	if reflect.TypeOf(inner) == rv.Type() {
-		return a.setKind(reflect.ValueOf(inner), g, b)
+	if e, ok := rv.Interface().(spanner.Encoder); ok {
+		return e.EncodeSpanner()
 	}
-	return a.set(inner, b)
+	return rv.Interface().(driver.Valuer).Value()
 }
 
 // setValue binds a field, an element or what a pointer points to.

@@ -5,6 +5,8 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/segmentio/asm/base64"
@@ -53,6 +55,43 @@ func (a *Arg) toJSON() (string, error) {
 	return "", errors.New("it is not valid JSON")
 }
 
+// checkNumbers refuses a valid document with a number that GoogleSQL's JSON
+// would round. It keeps 64-bit integers, and all other numbers as a float64.
+func checkNumbers(doc string) error {
+	run := 0
+	for i := 0; i < len(doc) && run <= safeDigits; i++ {
+		if run++; doc[i]-'0' > 9 && doc[i] != '.' {
+			run = 0
+		}
+	}
+	if run <= safeDigits {
+		return nil
+	}
+	for d := jsontext.NewDecoder(strings.NewReader(doc)); ; {
+		token, err := d.ReadToken()
+		if err != nil {
+			return nil // The document has ended.
+		}
+		if token.Kind() == '0' && !fitsJSON(token.String()) {
+			return fmt.Errorf("the number at %q has more digits than Spanner keeps; write it as a string", d.StackPointer())
+		}
+	}
+}
+
+func fitsJSON(number string) bool {
+	_, notInt := strconv.ParseInt(number, 10, 64)
+	_, notUint := strconv.ParseUint(number, 10, 64)
+	_, notFloat := textToFloat(number, 64)
+	if notInt == nil || notUint == nil || notFloat == nil {
+		return true
+	}
+	// Many JSON writers print a float64 with 17 digits, not with the fewest.
+	f, _ := strconv.ParseFloat(number, 64)
+	printed, _ := parseDecimal(strconv.FormatFloat(f, 'e', 16, 64))
+	given, err := parseDecimal(number)
+	return err == nil && printed == given
+}
+
 // appendJSON appends a as a part of a document, where a string is just a string.
 func (a *Arg) appendJSON(b []byte) (_ []byte, err error) {
 	switch {
@@ -82,24 +121,27 @@ func (a *Arg) appendJSON(b []byte) (_ []byte, err error) {
 	return jsontext.AppendQuote(b, text)
 }
 
-func (a *Arg) appendJSONParts(b []byte) ([]byte, error) {
+func (a *Arg) appendJSONParts(b []byte) (_ []byte, err error) {
 	brackets, keyed := "[]", a.Type.hasKeys()
 	if keyed {
 		brackets = "{}"
 	}
 	b = append(b, brackets[0])
-	err := a.each(func(i int, e Arg) (err error) {
+	var e Arg
+	for i := range a.len() {
 		if i > 0 {
 			b = append(b, ',')
 		}
 		if keyed {
 			if b, err = jsontext.AppendQuote(b, a.Type.Fields[i].Name); err != nil {
-				return err
+				return nil, err
 			}
 			b = append(b, ':')
 		}
-		b, err = e.appendJSON(b)
-		return err
-	})
-	return append(b, brackets[1]), err
+		a.element(i, &e)
+		if b, err = e.appendJSON(b); err != nil {
+			return nil, elementError(i, err)
+		}
+	}
+	return append(b, brackets[1]), nil
 }

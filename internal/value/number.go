@@ -14,6 +14,9 @@ const (
 	pgNumericWhole, pgNumericScale = 131072, 16383
 )
 
+// safeDigits is how many decimal digits always survive in a float64.
+const safeDigits = 15
+
 var (
 	errNotNumber = errors.New("it is not a number")
 	errFraction  = errors.New("it is not a whole number")
@@ -193,6 +196,8 @@ func textToFloat(text string, bits int) (float64, error) {
 	case err != nil:
 		return 0, errNotNumber
 	case math.IsNaN(f) || math.IsInf(f, 0):
+		return f, nil
+	case bits == 64 && len(text) <= safeDigits && !strings.ContainsAny(text, "eExX"):
 		return f, nil
 	}
 	want, err := parseDecimal(text)

@@ -2,11 +2,8 @@ package value
 
 import (
 	"database/sql"
-	"encoding"
 	"errors"
-	"math/big"
 	"reflect"
-	"strconv"
 
 	"cloud.google.com/go/civil"
 	"cloud.google.com/go/spanner"
@@ -154,6 +151,12 @@ func scanKind(t *Type, c wire.Cell, v reflect.Value, g *goType) error {
 	case t.Code == codeJSON && kind != reflect.String && (!g.bytes || kind == reflect.Array):
 		return scanDocument(t, c, v)
 	}
+	if g.bytes && kind == reflect.Slice {
+		if data, ok := readBytes(t, c); ok {
+			v.SetBytes(data)
+			return nil
+		}
+	}
 	// The way out converts as the way in does.
 	var a Arg
 	if err := a.setCell(t, c); err != nil {
@@ -169,129 +172,6 @@ func set(v reflect.Value, to any) error {
 	}
 	v.Set(from.Convert(v.Type()))
 	return nil
-}
-
-// store converts a, which is a scalar in memory of its own, into v.
-func (a *Arg) store(v reflect.Value, g *goType) error {
-	switch kind := v.Kind(); {
-	case kind == reflect.Bool:
-		b, err := a.toBool()
-		v.SetBool(b)
-		return err
-	case g.Type == durationType && a.Type.Code == codeInterval:
-		n, err := intervalToDuration(a.text)
-		v.SetInt(n)
-		return err
-	case v.CanInt():
-		n, err := a.toInt()
-		if v.OverflowInt(n) {
-			return errRange
-		}
-		v.SetInt(n)
-		return err
-	case v.CanUint():
-		return a.storeUint(v)
-	case kind == reflect.Float64 && a.Type.Code == codeFloat32:
-		v.SetFloat(widen(float32(a.float())))
-		return nil
-	case v.CanFloat():
-		f, err := a.toFloat(g.Bits())
-		v.SetFloat(f)
-		return err
-	case g.base == timeType || g.base == dateType:
-		return a.storeTime(v, g)
-	}
-	text := a.text
-	if a.form != formBytes {
-		var err error
-		if text, err = a.toText(); err != nil {
-			return err
-		}
-	}
-	return storeText(text, a.form == formBytes, v, g)
-}
-
-func (a *Arg) storeUint(v reflect.Value) error {
-	n, err := a.toInt()
-	u, negative := uint64(n), n < 0
-	if errors.Is(err, errRange) && a.form == formText { // A NUMERIC holds what an INT64 cannot.
-		digits, _ := wholeDigits(a.text, len("18446744073709551615"))
-		if u, err = strconv.ParseUint(digits, 10, 64); err != nil {
-			return errRange
-		}
-	}
-	if negative || v.OverflowUint(u) {
-		return errRange
-	}
-	v.SetUint(u)
-	return err
-}
-
-func (a *Arg) storeTime(v reflect.Value, g *goType) error {
-	t := a.time().UTC()
-	if a.form != formTime {
-		text, err := a.toText()
-		if err == nil {
-			t, err = textToTime(text, g.scalar)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if g.base == timeType {
-		return set(v, t)
-	}
-	if civil.TimeOf(t) != (civil.Time{}) {
-		return errTimeOfDay
-	}
-	return set(v, civil.DateOf(t))
-}
-
-func storeText(text string, binary bool, v reflect.Value, g *goType) error {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
-		v.SetString(text)
-		return nil
-	case g.bytes && kind == reflect.Slice:
-		v.SetBytes(append([]byte{}, text...))
-		return nil
-	case g.bytes && v.Len() == uuidSize && (!binary || len(text) != uuidSize):
-		u, err := parseUUID(text)
-		copy(v.Bytes(), u[:])
-		return err
-	case g.bytes:
-		if len(text) != v.Len() {
-			return errLength
-		}
-		copy(v.Bytes(), text)
-		return nil
-	case g.scalar == Interval:
-		interval, err := ParseInterval(text)
-		return errors.Join(err, set(v, interval))
-	case g.scalar == Numeric:
-		return storeBig(text, v, g)
-	}
-	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		return u.UnmarshalText([]byte(text))
-	}
-	return errMismatch
-}
-
-func storeBig(text string, v reflect.Value, g *goType) error {
-	text, err := toNumeric(text, PGNumeric)
-	if err != nil {
-		return err
-	}
-	r, ok := new(big.Rat).SetString(text)
-	switch {
-	case !ok:
-		return errNotNumber
-	case g.base == reflect.TypeFor[big.Rat]():
-		return set(v, *r)
-	case !r.IsInt():
-		return errFraction
-	}
-	return set(v, *r.Num())
 }
 
 func scanDocument(t *Type, c wire.Cell, v reflect.Value) error {

@@ -115,6 +115,15 @@ func textToTime(text string, as *Type) (time.Time, error) {
 	return t, nil
 }
 
+// zoneless matches all that GoogleSQL reads as a TIMESTAMP in its default zone.
+var zoneless = regexp.MustCompile(`^\d{4,5}-\d\d?-\d\d?(?:[Tt ]+\d\d?:\d\d?(?::\d\d?(?:\.\d*)?)?)?$`)
+
+func lacksZone(text string) bool {
+	// Every string argument comes here, so rule most out at a glance.
+	text = strings.TrimSpace(text)
+	return len(text) >= len("2006-1-2") && (text[4] == '-' || text[5] == '-') && text[0]-'0' <= 9 && zoneless.MatchString(text)
+}
+
 // Nine digits of years, months or days pass Spanner's range, and fit an int64.
 var intervalText = regexp.MustCompile(`(?i)^P(?:([+-]?\d{1,9})Y)?(?:([+-]?\d{1,9})M)?(?:([+-]?\d{1,9})W)?(?:([+-]?\d{1,9})D)?` +
 	`(?:T(?:([+-]?\d{1,18})H)?(?:([+-]?\d{1,18})M)?(?:([+-]?(?:\d{1,18}(?:[.,]\d{1,9})?|[.,]\d{1,9}))S)?)?$`)
