@@ -85,9 +85,11 @@ func (p *Pool) reclaim(leak *sighting) {
 	cause := errmap.New(errmap.ErrInactive, "the transaction or Rows opened at %s was closed after %v without activity "+
 		"(inactive_transactions=close): finish it sooner, or raise inactive_transaction_timeout", place, round(leak.idle))
 	// The server may still be running something on the session.
-	was := leak.session.condemned.Swap(true)
+	reprieve := leak.session != nil && !leak.session.condemned.Swap(true)
 	if !leak.holder.Reclaim(cause) {
-		leak.session.condemned.Store(was)
+		if reprieve {
+			leak.session.condemned.Store(false)
+		}
 		return
 	}
 	p.leaksReclaimed.Add(1)

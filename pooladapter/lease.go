@@ -24,50 +24,68 @@ type Holder interface {
 // A Lease is the right to use one session until Release. Its zero value is
 // released, and it must not be copied or overwritten while it is held.
 //
-// Acquire, Renew, Lost, Detach and Release must not run beside each other. The
-// other methods are safe for concurrent use.
+// The pool watches a lease for inactivity until Release. Watch and Spare let it
+// do so for work that has no session yet, or needs one no longer.
+//
+// Watch, Acquire, Renew, Lost, Spare, Detach and Release must not run beside
+// each other. The other methods are safe for concurrent use.
 type Lease struct {
 	pool    *Pool
-	session atomic.Pointer[session] // nil when released
+	session atomic.Pointer[session] // nil when it has none
 	channel atomic.Pointer[channel.Channel]
 
+	watched   atomic.Bool
 	active    atomic.Bool // there was activity since the last look
 	busy      atomic.Int32
 	streams   atomic.Int32
 	abandoned atomic.Bool
 
-	// While the lease is held these are guarded by shard.mu.
+	// While the lease is watched these are guarded by shard.mu.
 	shard      *shard
 	prev, next *Lease
 	holding
 }
 
-// Acquire waits at most acquire_timeout for a session, and makes l, which must
-// be released, a lease on it. The holder may be nil.
+// Watch starts to watch l, unless it is watched, and notes the caller's stack.
+// The lease must be released. The holder may be nil.
+func (p *Pool) Watch(l *Lease, use Use, holder Holder) {
+	if l.watched.Load() {
+		return
+	}
+	l.pool, l.use, l.holder, l.taken = p, use, holder, now()
+	l.seen, l.reported, l.origin.depth = l.taken, false, 0
+	if p.cfg.InactiveTransactions != dsn.InactiveOff {
+		l.origin.capture()
+	}
+	if l.abandoned.Load() {
+		l.abandoned.Store(false)
+	}
+	l.watched.Store(true)
+	p.leases.add(l)
+}
+
+// Acquire waits at most acquire_timeout for a session, and gives it to l, which
+// must have none. On success it does what Watch does.
 func (p *Pool) Acquire(ctx context.Context, l *Lease, use Use, holder Holder) error {
+	if l.watched.Load() {
+		l.Busy(true)
+		defer l.Busy(false)
+	}
 	s, err := p.session(ctx, use, false)
 	if err != nil {
 		return err
 	}
-	l.pool, l.use, l.holder, l.taken = p, use, holder, now()
-	l.origin.depth = 0
-	if p.cfg.InactiveTransactions != dsn.InactiveOff {
-		l.origin.capture()
-	}
-	l.hold(s, l.taken)
+	p.Watch(l, use, holder)
+	l.hold(s)
 	return nil
 }
 
-func (l *Lease) hold(s *session, at moment) {
-	l.seen, l.reported = at, false
-	if l.abandoned.Load() {
-		l.abandoned.Store(false)
-	}
+func (l *Lease) hold(s *session) {
 	if l.channel.Load() != s.home {
 		l.channel.Store(s.home)
 	}
 	l.session.Store(s)
-	l.pool.leases.add(l, s)
+	l.shard.acquired[s.kind()].Add(1)
 }
 
 // Session returns the name of the session, or "" after Release.
@@ -138,7 +156,7 @@ func (l *Lease) Busy(busy bool) {
 // has happened to it since. Reclaim should check it under the holder's own
 // lock, because the owner may have come back while the pool was on its way.
 func (l *Lease) Abandoned() bool {
-	return l.abandoned.Load() && !l.active.Load() && l.busy.Load() == 0 && l.session.Load() != nil
+	return l.abandoned.Load() && !l.active.Load() && l.busy.Load() == 0 && l.watched.Load()
 }
 
 // Lost reports that a call failed with errmap.ErrSessionLost. If the code of
@@ -159,17 +177,20 @@ func (l *Lease) Lost(cause error) {
 
 // Renew exchanges a lost session for another. On failure the lease is released.
 func (l *Lease) Renew(ctx context.Context, cause error) error {
-	if l.pool == nil {
+	if !l.watched.Load() {
 		return errReleased
 	}
+	l.Busy(true)
+	defer l.Busy(false)
 	wasRegular := !l.Multiplexed()
 	l.Lost(cause)
-	l.Release()
+	l.Spare()
 	s, err := l.pool.session(ctx, l.use, wasRegular)
 	if err != nil {
+		l.Release()
 		return err
 	}
-	l.hold(s, now())
+	l.hold(s)
 	return nil
 }
 
@@ -177,6 +198,7 @@ func (l *Lease) Renew(ctx context.Context, cause error) error {
 // returns a router for sending that Commit again. A regular session is replaced
 // in the pool, and stays on the server as it is.
 func (l *Lease) Detach() rpc.Router {
+	defer l.Release()
 	s := l.letGo()
 	if s == nil {
 		return new(Lease)
@@ -187,17 +209,25 @@ func (l *Lease) Detach() rpc.Router {
 	return l.pool.Router(s.headers)
 }
 
-// Release ends the lease. It does nothing if the lease is not held.
-func (l *Lease) Release() {
+// Spare gives the session back, if there is one. The lease is still watched.
+func (l *Lease) Spare() {
 	if s := l.letGo(); s != nil && !s.multiplexed {
 		l.pool.regular.put(s)
+	}
+}
+
+// Release ends the lease. It does nothing if the lease has ended.
+func (l *Lease) Release() {
+	l.Spare()
+	if l.watched.Swap(false) {
+		l.shard.remove(l)
 	}
 }
 
 func (l *Lease) letGo() *session {
 	s := l.session.Swap(nil)
 	if s != nil {
-		l.shard.remove(l, s)
+		l.shard.released[s.kind()].Add(1)
 	}
 	return s
 }

@@ -64,6 +64,9 @@ func (p *Pool) replaceMultiplexed(old *session) error {
 		s.multiplexed = true
 		p.multiplexed.current.Store(s)
 		return nil
+	case len(p.cfg.SessionLabels) > 0:
+		// It was asked for without them, as a multiplexed session has none.
+		p.delete(p.newSession(&reply))
 	default:
 		p.regular.adopt(p.newSession(&reply))
 	}

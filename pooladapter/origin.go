@@ -16,7 +16,7 @@ type origin struct {
 	pcs [32]uintptr
 }
 
-// capture must be called from Acquire.
+// capture must be called from Watch.
 func (o *origin) capture() { o.depth = runtime.Callers(3, o.pcs[:]) }
 
 var plumbing = []string{

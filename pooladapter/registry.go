@@ -5,10 +5,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// A registry lists the leases that are held. It is many lists, linked through
+// A registry lists the leases that are watched. It is many lists, linked through
 // the leases themselves, so that adding one needs no allocation and rarely
 // meets another goroutine.
 type registry [32]shard
@@ -17,7 +18,7 @@ type shard struct {
 	mu    sync.Mutex
 	first *Lease
 	// These count regular sessions, then multiplexed ones.
-	acquired, released [2]int64
+	acquired, released [2]atomic.Int64
 	_                  [80]byte // no two shards share a cache line
 }
 
@@ -28,7 +29,7 @@ func (s *session) kind() int {
 	return 0
 }
 
-func (r *registry) add(l *Lease, s *session) {
+func (r *registry) add(l *Lease) {
 	sh := &r[rand.N(len(r))]
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
@@ -37,10 +38,9 @@ func (r *registry) add(l *Lease, s *session) {
 		sh.first.prev = l
 	}
 	sh.first = l
-	sh.acquired[s.kind()]++
 }
 
-func (sh *shard) remove(l *Lease, s *session) {
+func (sh *shard) remove(l *Lease) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if l.prev != nil {
@@ -52,7 +52,6 @@ func (sh *shard) remove(l *Lease, s *session) {
 		l.next.prev = l.prev
 	}
 	l.prev, l.next = nil, nil
-	sh.released[s.kind()]++
 }
 
 // holding is what is known of a lease's owner.
@@ -68,7 +67,7 @@ type holding struct {
 // A sighting is a copy of a holding, which stays valid after Release.
 type sighting struct {
 	holding
-	session *session
+	session *session // nil if it has none
 	streams int
 	age     time.Duration
 	idle    time.Duration // at least
@@ -90,8 +89,8 @@ func (r *registry) look(keep func(l *Lease, idle time.Duration) bool) []sighting
 				l.seen, l.reported = at, false
 			}
 			before := l.holding
-			if s := l.session.Load(); s != nil && keep(l, at.since(l.seen)) {
-				found = append(found, sighting{before, s, int(l.streams.Load()), at.since(l.taken), at.since(l.seen)})
+			if keep(l, at.since(l.seen)) {
+				found = append(found, sighting{before, l.session.Load(), int(l.streams.Load()), at.since(l.taken), at.since(l.seen)})
 			}
 		}
 		sh.mu.Unlock()

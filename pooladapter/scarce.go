@@ -32,7 +32,8 @@ func (p *Pool) holders(scarce string) []sighting {
 		if scarce == scarceStreams {
 			return l.streams.Load() > 0
 		}
-		return !l.Multiplexed()
+		s := l.session.Load()
+		return s != nil && !s.multiplexed
 	})
 }
 
@@ -99,8 +100,8 @@ func (p *Pool) noSession(inUse, creating int) error {
 // noMultiplexed explains a wait for the multiplexed session that ran out.
 func (p *Pool) noMultiplexed() error {
 	const format = "no session on %s after %v (acquire_timeout)"
-	if trouble := p.trouble.Load(); trouble != nil {
-		return trouble.Explain(format, p.database, p.cfg.AcquireTimeout)
+	if trouble := p.lastTrouble(); trouble != nil {
+		return errmap.From(trouble).Explain(format, p.database, p.cfg.AcquireTimeout)
 	}
 	return errmap.New(errmap.ErrPoolExhausted, format+": Spanner is slow to create it", p.database, p.cfg.AcquireTimeout)
 }

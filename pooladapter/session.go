@@ -106,11 +106,12 @@ func (w *wait) finish() {
 	}
 }
 
+// lastTrouble returns what keeps sessions from being created, if that is known.
 func (p *Pool) lastTrouble() error {
 	if err := p.trouble.Load(); err != nil {
 		return err
 	}
-	return nil
+	return p.channels.Obstacle()
 }
 
 // create makes a call that creates sessions. It has connect_timeout to itself,
@@ -126,6 +127,9 @@ func (p *Pool) create(ctx context.Context, home *channel.Channel, method string,
 	case p.life.Err() != nil:
 		return rpc.ErrClosed
 	case errors.Is(err, errmap.ErrTimeout):
+		if trouble := p.lastTrouble(); trouble != nil {
+			err = errmap.New(errmap.ErrTimeout, "%w", trouble)
+		}
 		return errmap.From(err).Explain("no session on %s after %v (connect_timeout)", p.database, p.cfg.ConnectTimeout)
 	}
 	return errmap.From(err).Explain("cannot create a session on %s", p.database)

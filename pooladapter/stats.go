@@ -70,13 +70,12 @@ func (p *Pool) Stats() Stats {
 	}
 	for i := range p.leases {
 		sh := &p.leases[i]
-		sh.mu.Lock()
 		for kind, stats := range [...]*SessionStats{&s.Regular, &s.Multiplexed} {
-			stats.Acquired += sh.acquired[kind]
-			stats.Released += sh.released[kind]
+			// In this order, so that InUse is never negative.
+			stats.Released += sh.released[kind].Load()
+			stats.Acquired += sh.acquired[kind].Load()
 			stats.InUse = int(stats.Acquired - stats.Released)
 		}
-		sh.mu.Unlock()
 	}
 	if p.multiplexed.current.Load() != nil && p.life.Err() == nil {
 		s.Multiplexed.Open = 1

@@ -107,10 +107,11 @@ func (r *regularPool) pingOne() bool {
 
 // lose records that the server no longer has s.
 func (p *Pool) lose(s *session) {
+	// First, so that nobody who has reported the loss is given s again.
+	p.multiplexed.current.CompareAndSwap(s, nil)
 	if s.gone.Swap(true) {
 		return
 	}
-	p.multiplexed.current.CompareAndSwap(s, nil)
 	p.lost.Add(1)
 	p.log.Debug("spandrel: the server lost a session", "session", s.name)
 }

@@ -139,12 +139,20 @@ func (p *Pool) await(ctx context.Context, w *waiter, own *Channel) (*Channel, er
 		case <-p.tasks.Context().Done():
 			return nil, rpc.ErrClosed
 		case <-timeout.C:
-			// A wait for a connection is for connect_timeout to end.
-			if slices.ContainsFunc(p.list(), func(c *Channel) bool { return c.state() == ready }) && (own == nil || own.state() != connecting) {
+			if p.full(own) {
 				return nil, ErrFull
 			}
 		}
 	}
+}
+
+// full reports whether a waiter lacks a stream. Otherwise it lacks a
+// connection, and that wait is for connect_timeout to end.
+func (p *Pool) full(own *Channel) bool {
+	if own != nil && own.state() == connecting {
+		return false
+	}
+	return p.some(ready) || !slices.ContainsFunc(p.list(), func(c *Channel) bool { return c.load.Load() < Streams })
 }
 
 func (p *Pool) dequeue(w *waiter) {

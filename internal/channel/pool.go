@@ -89,6 +89,29 @@ func (p *Pool) list() []*Channel {
 	return nil
 }
 
+// some reports whether a channel is in state s.
+func (p *Pool) some(s state) bool {
+	return slices.ContainsFunc(p.list(), func(c *Channel) bool { return c.state() == s })
+}
+
+var (
+	errNoToken      = errmap.New(errmap.ErrUnavailable, "the credential's token source has not answered")
+	errNoConnection = errmap.New(errmap.ErrUnavailable, "no connection to Spanner has been established")
+)
+
+// Obstacle returns what holds up every call without failing it, if anything does.
+func (p *Pool) Obstacle() error {
+	switch {
+	case p.list() == nil:
+		return nil
+	case !p.some(ready):
+		return errNoConnection
+	case p.dialer.tokens != nil && p.dialer.tokens.starved.Load():
+		return errNoToken
+	}
+	return nil
+}
+
 // Warm waits for a token, and until each channel has connected or had its
 // chance. Whether Spanner can be reached is for a call to find out.
 func (p *Pool) Warm(ctx context.Context) error {
@@ -108,7 +131,7 @@ func (p *Pool) Warm(ctx context.Context) error {
 		}
 		change := p.change
 		p.mu.Unlock()
-		if !slices.ContainsFunc(p.list(), func(c *Channel) bool { return c.state() == connecting }) {
+		if !p.some(connecting) {
 			return nil
 		}
 		select {

@@ -114,6 +114,7 @@ type tokens struct {
 	current atomic.Pointer[auth.Token]
 	flight  task.Flight
 	renewed atomic.Int64 // the second of the last background renewal
+	starved atomic.Bool  // a call has had to wait for a token, and none has come since
 }
 
 // Token implements auth.TokenProvider. Its errors are gRPC statuses.
@@ -132,6 +133,7 @@ func (t *tokens) Token(ctx context.Context) (*auth.Token, error) {
 			return token, nil
 		}
 	}
+	t.starved.Store(true)
 	run, _ := t.flight.Join(t.tasks, t.fetch)
 	if err := run.Wait(ctx); ctx.Err() != nil {
 		return nil, status.FromContextError(ctx.Err()).Err()
@@ -150,6 +152,7 @@ func (t *tokens) fetch() error {
 		return errors.New("the token source returned an empty token")
 	}
 	t.current.Store(token)
+	t.starved.Store(false)
 	return nil
 }
 

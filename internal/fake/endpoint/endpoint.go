@@ -162,7 +162,8 @@ func receive(stream grpc.ServerStream) (*Call, error) {
 	path, _ := grpc.MethodFromServerStream(stream)
 	descriptor, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.Replace(path[1:], "/", ".", 1)))
 	method, ok := descriptor.(protoreflect.MethodDescriptor)
-	if !ok {
+	// A client's health probe must not use up a script, a fault or a count.
+	if !ok || !IsMethod(string(method.Name())) {
 		return nil, status.Errorf(codes.Unimplemented, "unknown method %q", path)
 	}
 	request, err := protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName())
