@@ -10,10 +10,11 @@ import (
 type BatchError struct {
 	// Index counts from zero.
 	Index int
-	// Applied says that the statements before Index remain in effect: always
-	// for DDL, and for an explicit batch inside a transaction.
-	Applied bool
-	// Counts holds the row counts of the DML statements before Index.
+	// Applied is the number of leading statements that remain in effect. DDL
+	// stays applied, and so does the start of an explicit batch inside a
+	// transaction. Other DML is all or nothing.
+	Applied int
+	// Counts holds the row counts of an explicit batch's applied statements.
 	Counts []int64
 	Err    error
 }
@@ -21,10 +22,10 @@ type BatchError struct {
 func (e *BatchError) Error() string {
 	earlier := "none was applied"
 	switch {
-	case e.Applied && e.Index == 1:
+	case e.Applied == 1:
 		earlier = "statement 1 was applied"
-	case e.Applied && e.Index > 1:
-		earlier = fmt.Sprintf("statements 1 to %d were applied", e.Index)
+	case e.Applied > 1:
+		earlier = fmt.Sprintf("statements 1 to %d were applied", e.Applied)
 	}
 	return fmt.Sprintf("%sstatement %d failed and %s: %s", prefix, e.Index+1, earlier, strings.TrimPrefix(e.Err.Error(), prefix))
 }

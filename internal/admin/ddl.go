@@ -104,7 +104,8 @@ func (c *Change) Wait(ctx context.Context) error {
 	var progress databasepb.UpdateDatabaseDdlMetadata
 	_ = op.GetMetadata().UnmarshalTo(&progress) // without it, nothing is known to be applied
 	if max(len(c.statements), len(progress.GetStatements())) > 1 {
-		return &errmap.BatchError{Index: len(progress.GetCommitTimestamps()), Applied: true, Err: err}
+		applied := len(progress.GetCommitTimestamps())
+		return &errmap.BatchError{Index: applied, Applied: applied, Err: err}
 	}
 	return err
 }

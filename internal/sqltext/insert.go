@@ -1,6 +1,10 @@
 package sqltext
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/spandrel/spandrel/dsn"
+)
 
 // An insert is the outline of INSERT ... VALUES.
 type insert struct {
@@ -42,7 +46,7 @@ func (s *Statement) outline() *insert {
 	p := &insertParser{cursor: newCursor(s), statement: s, args: make(map[string]int, len(s.Params))}
 	p.marks = make([]mark, 0, len(s.Params))
 	for _, param := range s.Params {
-		p.args[p.key(param.Name)] = param.Arg
+		p.args[s.paramKey(param.Name)] = param.Arg
 	}
 	if !p.head() || !p.values() || !p.tail() {
 		return nil
@@ -50,10 +54,10 @@ func (s *Statement) outline() *insert {
 	return &p.insert
 }
 
-// key is equal for a parameter's name on the wire and its name in the text.
-func (p *insertParser) key(name string) string {
-	if !p.lexer.pg {
-		return nameKey(name, p.statement.dialect)
+// paramKey is equal for a parameter's name on the wire and its name in the text.
+func (s *Statement) paramKey(name string) string {
+	if s.dialect != dsn.PostgreSQL {
+		return nameKey(name, s.dialect)
 	}
 	for len(name) > 1 && (name[0] == 'p' || name[0] == '0') {
 		name = name[1:]
@@ -162,9 +166,8 @@ func (p *insertParser) pass(previous Token) Token {
 	t := p.take()
 	switch t.Kind {
 	case Parameter:
-		// In PostgreSQL, a ? or @ that is still in the text is an operator.
-		if !t.pg || t.Text[0] == '$' {
-			p.marks = append(p.marks, mark{span{t.Pos, t.end()}, p.args[p.key(t.Value())]})
+		if t.isPlaceholder() {
+			p.marks = append(p.marks, mark{span{t.Pos, t.end()}, p.args[p.statement.paramKey(t.Value())]})
 		}
 	case Word:
 		opens := previous.Is("(") || previous.Is("{")

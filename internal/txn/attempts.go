@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/rpc"
@@ -14,8 +15,9 @@ type Attempts struct {
 	client  *rpc.Client
 	backoff rpc.Backoff
 	failed  int
-	losses  int    // sessions lost since the last abort or success
-	aborted []byte // the id of the last attempt that Spanner aborted
+	losses  int           // sessions lost since the last abort or success
+	aborted []byte        // the id of the last attempt that Spanner aborted
+	last    *errmap.Error // the last conflict that was waited out
 	// conflict is why the latest Txn ended, if running it again may succeed.
 	conflict *errmap.Error
 }
@@ -23,30 +25,36 @@ type Attempts struct {
 // maxLosses stops the retries when every new session is lost too.
 const maxLosses = 20
 
-// Again reports whether the latest Txn ended in a conflict. If so, it waits
-// until the work should run again, or returns why it cannot.
-func (a *Attempts) Again(ctx context.Context) (bool, error) {
+// Again takes the error with which a run of the work ended. If its Txn met a
+// conflict, Again waits and returns true. Otherwise, or when time has run out,
+// it returns the error to report.
+func (a *Attempts) Again(ctx context.Context, err error) (bool, error) {
 	conflict := a.conflict
-	if conflict == nil {
-		return false, nil
-	}
 	a.conflict = nil
-	return true, a.pause(ctx, conflict)
+	switch {
+	case err == nil, errors.Is(err, errmap.ErrOutcomeUnknown):
+		return false, err
+	case conflict != nil:
+		err = a.pause(ctx, conflict)
+		return err == nil, err
+	case a.last == nil, errors.Is(err, a.last):
+		return false, err
+	case errors.Is(err, context.DeadlineExceeded):
+		return false, a.expired(errmap.ErrTimeout, err)
+	case errors.Is(err, context.Canceled):
+		return false, a.expired(errmap.ErrCanceled, err)
+	}
+	return false, err
 }
 
-// Expired returns the error of work whose context ended after earlier
-// conflicts, given that of its last run.
-func (a *Attempts) Expired(ctx context.Context, last *errmap.Error) error {
-	return errmap.From(rpc.Ended(ctx, last)).Explain("transaction not committed after %d attempts", a.failed+1)
+func (a *Attempts) expired(kind *errmap.Kind, err error) error {
+	return errmap.New(kind, "transaction not committed after %d attempts: %w; the last conflict: %w", a.failed+1, err, a.last)
 }
-
-// Conflict returns why the latest Txn ended, if running it again may succeed.
-func (a *Attempts) Conflict() *errmap.Error { return a.conflict }
 
 // pause waits before the next attempt. It takes nothing from the retry budget:
 // contention on one row says nothing about the health of the server.
 func (a *Attempts) pause(ctx context.Context, cause *errmap.Error) error {
-	a.failed++
+	a.failed, a.last = a.failed+1, cause
 	if err := a.client.Sleep(ctx, a.backoff.Next(cause.RetryDelay), cause); err != nil {
 		return errmap.From(err).Explain("transaction not committed after %d attempts", a.failed)
 	}

@@ -35,7 +35,7 @@ func (t *Txn) Commit(ctx context.Context, options CommitOptions) (reply *spanner
 		case c.doubt && !aborted(err):
 			t.drop()
 			return t.unresolved(c, err)
-		case !verdict(err):
+		case !Verdict(err):
 			return err // the attempt is rolled back, or replayed
 		}
 		t.drop() // the server has ended it: a Rollback could spoil a later resend

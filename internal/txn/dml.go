@@ -32,7 +32,7 @@ func (t *Txn) Update(ctx context.Context, statements []Statement) ([]*Outcome, e
 			n, err = t.update(ctx, outcomes[done:done+batchLength(outcomes[done:])])
 			return err
 		})
-		if err != nil && !verdict(err) {
+		if err != nil && !Verdict(err) {
 			n = 0 // the attempt that ran them is gone
 		}
 		for _, o := range outcomes[done : done+n] {

@@ -85,6 +85,9 @@ func (t *Txn) Buffer(mutations []wire.Mutation) error {
 // A Mark is a point in a transaction. The zero value is its start.
 type Mark struct{ journal, mutations int }
 
+// After returns the point that follows m by n statements.
+func (m Mark) After(n int) Mark { return Mark{m.journal + n, m.mutations} }
+
 // Mark returns the present point.
 func (t *Txn) Mark() Mark {
 	t.mu.Lock()
@@ -119,3 +122,6 @@ func (t *Txn) RollbackTo(mark Mark) error {
 	t.abandon()
 	return nil
 }
+
+// OnlyMutates reports whether the transaction holds mutations and no statement.
+func (t *Txn) OnlyMutates() bool { return len(t.journal) == 0 && len(t.mutations) > 0 && t.id == nil }

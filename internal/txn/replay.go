@@ -38,7 +38,7 @@ func (t *Txn) replay(ctx context.Context) error {
 			err = t.replayQuery(ctx, o)
 		}
 		switch {
-		case errors.Is(err, errChanged), verdict(err):
+		case errors.Is(err, errChanged), Verdict(err):
 			return t.conflict(ctx, errmap.New(errmap.ErrSerialization,
 				"the transaction was interrupted, and data that it had read has changed since; nothing was stored, so run it again (spandrel.RunTransaction does)"))
 		case err != nil:
@@ -57,7 +57,7 @@ func (t *Txn) replay(ctx context.Context) error {
 // is no verdict.
 func (o *Outcome) compare(err error) error {
 	switch {
-	case err != nil && !verdict(err):
+	case err != nil && !Verdict(err):
 		return err
 	case err == nil && o.failure == nil:
 		return nil
@@ -101,7 +101,7 @@ func (t *Txn) replayReturning(ctx context.Context, o *Outcome) error {
 			again := Outcome{statement: o.statement}
 			again.statement.Statement = s
 			if rows, err = t.returning(ctx, &again, rows); err != nil {
-				if i > 0 || pinned == nil || !verdict(err) {
+				if i > 0 || pinned == nil || !Verdict(err) {
 					return err
 				}
 				break

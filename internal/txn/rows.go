@@ -93,7 +93,7 @@ func (r *Rows) stumble(err error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		r.outcome.complete = true
-	case verdict(err):
+	case Verdict(err):
 		r.outcome.failure = errmap.From(err)
 	case errors.Is(err, errDropped), endsAttempt(err):
 		if errors.Is(err, errDropped) {

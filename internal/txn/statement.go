@@ -32,7 +32,7 @@ type Statement struct {
 
 // counts reports whether err is an answer that the transaction depends on.
 func (s *Statement) counts(err error) bool {
-	return verdict(err) && (s.Mistyped == nil || !s.Mistyped(err))
+	return Verdict(err) && (s.Mistyped == nil || !s.Mistyped(err))
 }
 
 func (t *Txn) requestOptions(s *Statement) wire.RequestOptions {
@@ -80,7 +80,7 @@ func (t *Txn) execute(ctx context.Context, s *Statement, send func() error) erro
 	switch {
 	case err == nil:
 		t.succeeded = t.succeeded || s.Mode != spannerpb.ExecuteSqlRequest_PLAN
-	case s.DML && !verdict(err) && !endsAttempt(err):
+	case s.DML && !Verdict(err) && !endsAttempt(err):
 		// The statement may have run, or may yet. Only a rollback makes its
 		// failure true.
 		t.abandon()

@@ -169,9 +169,9 @@ func (t *Txn) conflict(ctx context.Context, cause *errmap.Error) error {
 	return cause
 }
 
-// verdict reports whether err is Spanner's answer to the statement itself, and
+// Verdict reports whether err is Spanner's answer to the statement itself, and
 // not a failure to get one.
-func verdict(err error) bool {
+func Verdict(err error) bool {
 	e, ok := errors.AsType[*errmap.Error](err)
 	if !ok || e.Action != errmap.Fail || e.RequestID == "" || errors.Is(e, errmap.ErrClosed) {
 		return false
@@ -204,6 +204,9 @@ func (t *Txn) Reclaim(cause error) bool {
 		return false
 	}
 	defer t.mu.Unlock()
+	if !t.lease.Abandoned() {
+		return false
+	}
 	t.end(context.Background(), cause)
 	return true
 }

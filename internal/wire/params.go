@@ -1,6 +1,10 @@
 package wire
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"bytes"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // Params are a statement's encoded arguments. The zero value has none.
 type Params struct {
@@ -36,6 +40,9 @@ func (p *Params) Add(name string, value func([]byte) ([]byte, error)) error {
 
 // Size returns the number of bytes that p adds to a request.
 func (p *Params) Size() int { return len(p.values) + len(p.types) }
+
+// SameTypes reports whether p and q declare the same types.
+func (p *Params) SameTypes(q *Params) bool { return bytes.Equal(p.types, q.types) }
 
 // append writes the values as field number and the types as the next field.
 func (p *Params) append(b []byte, number protowire.Number) []byte {

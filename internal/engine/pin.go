@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/spandrel/spandrel/errmap"
+	"github.com/spandrel/spandrel/internal/sqltext"
+	"github.com/spandrel/spandrel/internal/stream"
+	"github.com/spandrel/spandrel/internal/value"
+	"github.com/spandrel/spandrel/internal/wire"
+)
+
+// generated says which result columns of an INSERT hold values that Spanner chose.
+type generated struct {
+	of      *stream.Columns
+	columns []int
+	rows    int
+}
+
+// A pin lets a replay insert the same keys as the first attempt did.
+type pin struct {
+	binding
+	columns []pinnedColumn
+	rows    int
+}
+
+type pinnedColumn struct {
+	name   string
+	values []value.Arg
+}
+
+// pin keeps the generated values among the rows that w returned.
+func (w *write) pin(rows []byte) {
+	columns := w.outcome.Columns()
+	g := w.statement.generated.Load()
+	if g == nil || !g.of.Equal(columns) {
+		g = &generated{of: columns}
+		g.columns, g.rows = w.statement.Generated(columns.Names)
+		w.statement.generated.Store(g)
+	}
+	if g.columns == nil {
+		return
+	}
+	p := &pin{binding: w.binding, columns: make([]pinnedColumn, len(g.columns))}
+	// The rows were read once already.
+	_ = eachRow(stream.Static(columns, rows), func(row []wire.Cell) {
+		p.rows++
+		for i, at := range g.columns {
+			p.columns[i] = pinnedColumn{columns.Names[at], append(p.columns[i].values, value.Raw(columns.Types[at], row[at]))}
+		}
+	})
+	if p.rows == g.rows {
+		p.detach()
+		w.outcome.Pin = p.statements
+	}
+}
+
+var word = regexp.MustCompile(`\w+`)
+
+// statements implements txn.Outcome.Pin. Spanner refuses a value for a computed
+// column, and names it.
+func (p *pin) statements(rejected error) []wire.Statement {
+	if rejected != nil {
+		named := word.FindAllString(errmap.From(rejected).Message, -1)
+		kept := slices.DeleteFunc(slices.Clone(p.columns), func(c pinnedColumn) bool { return slices.Contains(named, c.name) })
+		if len(kept) == len(p.columns) {
+			return nil
+		}
+		p.columns = kept
+	}
+	if len(p.columns) == 0 {
+		return nil
+	}
+	names := make([]string, len(p.columns))
+	for i, column := range p.columns {
+		names[i] = column.name
+	}
+	first, own := 0, map[int]int{}
+	for i, param := range p.statement.Params {
+		first, own[param.Arg] = max(first, param.Arg+1), i
+	}
+	pinned := p.statement.Pin(names, first)
+	parts := []*sqltext.Statement{pinned}
+	if len(pinned.Params) > maxParams {
+		parts = pinned.Split(maxParams)
+	}
+
+	var statements []wire.Statement
+	for _, part := range parts {
+		s := wire.Statement{SQL: part.SQL}
+		for _, param := range part.Params {
+			// Each value has been encoded before, so none fails.
+			if n := param.Arg - first; n < 0 {
+				_ = p.add(&s.Params, param.Name, own[param.Arg])
+			} else {
+				arg := &p.columns[n%len(names)].values[n/len(names)]
+				_ = addParam(&s.Params, param.Name, arg, arg.Type)
+			}
+		}
+		statements = append(statements, s)
+	}
+	return statements
+}
