@@ -34,7 +34,7 @@ func (c *Conn) autocommit(s *scope, replay bool, work func() error) error {
 	if s.ReadOnly {
 		return errReadOnly
 	}
-	tx := &transaction{ctx: s.ctx, kind: implicit, began: time.Now()}
+	tx := &transaction{ctx: s.ctx, kind: implicit, started: true, began: time.Now()}
 	s.limit(tx.began, s.TransactionTimeout, errTransactionTimeout)
 	c.open(tx, s.Settings)
 	opened := c.state

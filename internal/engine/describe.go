@@ -81,18 +81,22 @@ func (s *Statement) infer(ctx context.Context, d *Database, p planner, declared 
 	return found, err
 }
 
-// planner returns the open transaction, because waiting for a second session
-// while holding one could deadlock.
-func (c *Conn) planner(writes bool) (planner, error) {
-	switch {
-	case c.tx != nil && writes && c.readOnly():
-		if c.tx.txn != nil {
-			return nil, errReadOnly
-		}
-	case c.tx != nil && c.tx.txn != nil:
-		return c.tx.txn, nil
+// inHand returns the open transaction if it may hold a session. Waiting for a
+// second session while holding one could deadlock.
+func (c *Conn) inHand() *txn.Txn {
+	if c.tx == nil || !c.tx.started {
+		return nil
 	}
-	if writes {
+	return c.tx.txn
+}
+
+func (c *Conn) planner(writes bool) (planner, error) {
+	switch t := c.inHand(); {
+	case t != nil && writes && c.readOnly():
+		return nil, errReadOnly
+	case t != nil:
+		return t, nil
+	case writes:
 		return apart{c.db, txn.ReadWrite}, nil
 	}
 	return apart{c.db, txn.SingleUse}, nil

@@ -9,8 +9,8 @@ import (
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
 
 	"github.com/spandrel/spandrel/dsn"
-	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/rpc"
+	"github.com/spandrel/spandrel/internal/stream"
 	"github.com/spandrel/spandrel/internal/txn"
 	"github.com/spandrel/spandrel/internal/wire"
 )
@@ -92,14 +92,19 @@ func (d *Database) ask(ctx context.Context) (*traits, error) {
 	return found, nil
 }
 
-// lookUp runs a small query of the driver's own and returns its cells as text.
-// It uses the session of t, unless that is nil.
-func (d *Database) lookUp(ctx context.Context, t *txn.Txn, s wire.Statement, width int) (rows [][]string, err error) {
+// aside runs a small query outside any transaction. It uses the session of t,
+// unless that is nil.
+func (d *Database) aside(ctx context.Context, t *txn.Txn, s wire.Statement) (*stream.Reader, error) {
 	if t == nil {
 		t = txn.New(&d.env, txn.Options{})
 		defer t.Rollback(ctx)
 	}
-	reader, err := t.Aside(ctx, s)
+	return t.Aside(ctx, s)
+}
+
+// lookUp is aside for a query of the driver's own. It returns the cells as text.
+func (d *Database) lookUp(ctx context.Context, t *txn.Txn, s wire.Statement, width int) (rows [][]string, err error) {
+	reader, err := d.aside(ctx, t, s)
 	if err != nil {
 		return nil, err
 	}
@@ -131,8 +136,5 @@ func (d *Database) Ping(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := d.Pool().Warm(ctx); err != nil {
-		return errmap.From(err)
-	}
-	return nil
+	return d.Pool().Warm(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spandrel/spandrel/dsn"
 	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/txn"
+	"github.com/spandrel/spandrel/internal/wire"
 	"github.com/spandrel/spandrel/pooladapter"
 )
 
@@ -126,4 +127,21 @@ func (c *Conn) lockingQuery(ctx context.Context, call Call) (rows *Rows, err err
 		return nil, err
 	}
 	return rows, nil
+}
+
+// Aside runs a small query outside the open transaction, with its arguments in
+// their natural types. A read/write transaction cannot read the information schema.
+func (c *Conn) Aside(ctx context.Context, call Call) (*Rows, error) {
+	s := c.scope(ctx, c.current, call.Statement.Verb, call.Statement.SQL)
+	s.limitStatement(false)
+	b := c.bind(call)
+	params, err := b.encode()
+	if err != nil {
+		return nil, s.leave(err)
+	}
+	reader, err := c.db.aside(s.ctx, c.inHand(), wire.Statement{SQL: call.Statement.SQL, Params: params})
+	if s.leave(err) != nil {
+		return nil, err
+	}
+	return &Rows{source: reader}, nil
 }

@@ -17,21 +17,14 @@ type savepoint struct {
 }
 
 func (c *Conn) savepoint(name string) savepoint {
-	point := savepoint{name: name, state: c.state}
-	if t := c.tx.txn; t != nil {
-		point.mark = t.Mark()
-	}
-	return point
+	return savepoint{name: name, mark: c.tx.txn.Mark(), state: c.state}
 }
 
 func (c *Conn) undo(to savepoint) error {
 	c.dropBatch(errBatchDropped)
 	c.restore(to.state)
 	c.tx.failed = nil
-	if t := c.tx.txn; t != nil {
-		return t.RollbackTo(to.mark)
-	}
-	return nil
+	return c.tx.txn.RollbackTo(to.mark)
 }
 
 // savepointCommand runs SAVEPOINT, RELEASE or ROLLBACK TO.

@@ -20,6 +20,10 @@ type tags struct{ statement, transaction string }
 // Settings returns the settings in force. They must not be modified.
 func (c *Conn) Settings() *Settings { return c.current }
 
+// Restore goes back to what Settings returned earlier. No transaction may be
+// open, then or now.
+func (c *Conn) Restore(earlier *Settings) { c.state = state{earlier, earlier} }
+
 // Set does what SET and SET LOCAL do.
 func (c *Conn) Set(key, text string, local bool) error {
 	return c.change(key, local, func(s *Settings) error { return s.Set(key, text) })
@@ -53,7 +57,7 @@ func (c *Conn) change(key string, local bool, option Option) error {
 	switch {
 	case local && c.tx == nil:
 		return nil // as in PostgreSQL, it ends with the statement
-	case local && c.tx.txn != nil && c.db.transactionOptions(current) != c.db.transactionOptions(c.current):
+	case local && c.tx.started && c.db.transactionOptions(current) != c.db.transactionOptions(c.current):
 		return errTooLate
 	case !local:
 		if c.session, err = c.session.with(option); err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/sqltext"
 	"github.com/spandrel/spandrel/internal/stream"
-	"github.com/spandrel/spandrel/internal/txn"
 	"github.com/spandrel/spandrel/internal/value"
 	"github.com/spandrel/spandrel/internal/wire"
 )
@@ -91,11 +90,7 @@ func (c *Conn) ColumnTypes(ctx context.Context, table string, columns []string) 
 // keyTypes describes a table's primary key.
 func (c *Conn) keyTypes(ctx context.Context, table string) (*stream.Columns, error) {
 	return c.cachedColumns(tableKey{table: table, primaryKey: true}, func() (*stream.Columns, error) {
-		var t *txn.Txn
-		if c.tx != nil {
-			t = c.tx.txn
-		}
-		rows, err := c.db.lookUp(ctx, t, keyQuery(table, c.db.traits().dialect), 1)
+		rows, err := c.db.lookUp(ctx, c.inHand(), keyQuery(table, c.db.traits().dialect), 1)
 		if err != nil {
 			return nil, err
 		}

@@ -15,8 +15,9 @@ import (
 
 // A transaction is a connection's open transaction.
 type transaction struct {
-	// txn is nil until the first statement, so that SET TRANSACTION can shape it.
-	txn      *txn.Txn
+	txn *txn.Txn
+	// started is false until the first statement, so that SET TRANSACTION can shape it.
+	started  bool
 	settings *Settings // those that it began, and later started, with
 	before   state
 	began    time.Time
@@ -85,7 +86,7 @@ func (c *Conn) begin(ctx context.Context, kind transactionKind, options []Option
 	if kind != byAPI {
 		ctx = context.WithoutCancel(ctx)
 	}
-	c.open(&transaction{ctx: ctx, kind: kind, began: time.Now()}, settings)
+	c.open(&transaction{txn: txn.Announce(&c.db.env), ctx: ctx, kind: kind, began: time.Now()}, settings)
 	if r := settings.Rerun; r != nil {
 		r.began = cmp.Or(r.began, c.tx.began)
 		c.tx.began = r.began
@@ -100,7 +101,7 @@ func (c *Conn) open(tx *transaction, settings *Settings) {
 
 // readOnly reports whether the open transaction is read-only.
 func (c *Conn) readOnly() bool {
-	if c.tx.txn != nil {
+	if c.tx.started {
 		return c.tx.settings.ReadOnly
 	}
 	return c.current.ReadOnly
@@ -108,12 +109,13 @@ func (c *Conn) readOnly() bool {
 
 // started returns the open transaction, whose nature is fixed from here on.
 func (c *Conn) started() *txn.Txn {
-	if tx := c.tx; tx.txn == nil {
+	if tx := c.tx; !tx.started {
 		options := c.db.transactionOptions(c.current)
 		if r := c.current.Rerun; r != nil {
 			options.Attempts, options.Replay = &r.Attempts, false
 		}
-		tx.txn, tx.settings = txn.New(&c.db.env, options), c.current
+		tx.txn.Configure(options)
+		tx.started, tx.settings = true, c.current
 	}
 	return c.tx.txn
 }
@@ -163,9 +165,9 @@ func (c *Conn) Commit(ctx context.Context) error {
 			err = errmap.From(err).Explain("the transaction was rolled back, because a batched statement failed")
 		}
 	}
-	if t := c.tx.txn; err == nil && t != nil {
+	if err == nil {
 		var reply *spannerpb.CommitResponse
-		reply, err = t.Commit(s.ctx, s.commitOptions())
+		reply, err = c.tx.txn.Commit(s.ctx, s.commitOptions())
 		c.committed(s.Settings, reply)
 	}
 	c.end(s.ctx, err == nil)
@@ -192,9 +194,7 @@ func (c *Conn) Rollback(ctx context.Context) error {
 
 func (c *Conn) end(ctx context.Context, committed bool) {
 	if !committed {
-		if t := c.tx.txn; t != nil {
-			t.Rollback(ctx)
-		}
+		c.tx.txn.Rollback(ctx)
 		c.dropBatch(errBatchDropped)
 		c.restore(c.tx.before)
 	}

@@ -48,16 +48,21 @@ func aborted(err error) bool { return errmap.From(err).Code == codes.Aborted }
 
 // readyToCommit gets the id, and the token that a multiplexed session asks for.
 func (t *Txn) readyToCommit(ctx context.Context) error {
-	switch multiplexed := t.lease.Multiplexed(); {
-	case t.id == nil && multiplexed:
-		return t.begin(ctx, mutationKey(t.mutations))
-	case t.id == nil:
+	multiplexed := t.lease.Multiplexed()
+	switch {
+	case t.id == nil && !multiplexed:
 		return t.begin(ctx, nil)
-	case multiplexed && t.token == nil && !t.succeeded:
-		_, err := t.unary(ctx, &Statement{Statement: wire.Statement{SQL: "SELECT 1"}})
-		return err
+	case t.id == nil:
+		// Spanner refuses some keys without saying why, even valid ones. Begun
+		// by a query instead, the transaction gets a true verdict from Commit.
+		if err := t.begin(ctx, mutationKey(t.mutations)); !errors.Is(err, errmap.ErrInvalid) {
+			return err
+		}
+	case !multiplexed || t.token != nil || t.succeeded:
+		return nil
 	}
-	return nil
+	_, err := t.unary(ctx, &Statement{Statement: wire.Statement{SQL: "SELECT 1"}})
+	return err
 }
 
 // mutationKey picks the mutation by which Spanner places a transaction that

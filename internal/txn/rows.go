@@ -50,7 +50,10 @@ func (t *Txn) Query(ctx context.Context, s *Statement) (*Rows, error) {
 	case t.options.Mode == ReadWrite:
 		t.journal = append(t.journal, &r.outcome)
 	case r.reader.Complete():
-		r.detach()
+		// Nothing is left to resume, so the session may serve another.
+		if t.options.Mode == SingleUse {
+			t.lease.Spare()
+		}
 		return r, nil
 	}
 	r.hash, r.outcome.open = hashers.Get().(*xxh3.Hasher), r

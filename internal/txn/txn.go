@@ -46,13 +46,32 @@ type Txn struct {
 
 // New returns a transaction. It costs no round trip.
 func New(env *Env, options Options) *Txn {
-	t := &Txn{env: env, options: options}
-	if options.Attempts == nil {
+	t := &Txn{env: env}
+	t.configure(options)
+	return t
+}
+
+// Announce returns a transaction whose options are not known yet. The pool
+// watches it from now on, in case its owner forgets it.
+func Announce(env *Env) *Txn {
+	t := New(env, Options{})
+	env.Pool.Watch(&t.lease, pooladapter.ReadWrite, t)
+	return t
+}
+
+// Configure gives an announced transaction its options, before its first statement.
+func (t *Txn) Configure(options Options) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.configure(options)
+}
+
+func (t *Txn) configure(options Options) {
+	if t.options = options; options.Attempts == nil {
 		t.options.Attempts = &t.attempts
 	}
-	t.options.Attempts.client = env.Pool.Client()
+	t.options.Attempts.client = t.env.Pool.Client()
 	t.open = t.firstOpen[:0]
-	return t
 }
 
 // ReadTimestamp returns the moment that a read-only transaction reads, once it
@@ -204,7 +223,7 @@ func (t *Txn) Reclaim(cause error) bool {
 		return false
 	}
 	defer t.mu.Unlock()
-	if !t.lease.Abandoned() {
+	if t.err != nil || !t.lease.Abandoned() {
 		return false
 	}
 	t.end(context.Background(), cause)
