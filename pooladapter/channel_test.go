@@ -29,14 +29,14 @@ func TestCallsSpreadByLoadAndALeaseStaysOnItsChannel(t *testing.T) {
 		l, own := b.pinned()
 		b.server.Handle("ExecuteSql", fake.Steps(fake.Sleep(time.Second), fake.Default))
 		b.server.ResetCalls()
-		for range 10 {
-			defer together(1, func() error { return b.call(t.Context(), l) })()
-		}
+		calls := []func() error{together(10, func() error { return b.call(t.Context(), l) })}
 		for range 30 {
 			synctest.Wait()
-			defer together(1, func() error { return b.query(t.Context()) })()
+			calls = append(calls, together(1, func() error { return b.query(t.Context()) }))
 		}
-		synctest.Wait()
+		for _, wait := range calls {
+			check(t, wait())
+		}
 		loads := map[int]int{}
 		for i, c := range b.server.Calls() {
 			if loads[c.Conn]++; i < 10 {
@@ -52,7 +52,7 @@ func TestCallsSpreadByLoadAndALeaseStaysOnItsChannel(t *testing.T) {
 func TestCallersPastTheStreamLimitWaitAndNoneFails(t *testing.T) {
 	for name, c := range map[string]struct {
 		parameters string
-		rounds     time.Duration
+		rounds     int
 	}{
 		"static":  {"", 5},
 		"dynamic": {"dynamic_channels=true", 2},
@@ -64,7 +64,7 @@ func TestCallersPastTheStreamLimitWaitAndNoneFails(t *testing.T) {
 				b.server.Handle("ExecuteSql", fake.Steps(fake.Sleep(latency), fake.Default))
 				start := time.Now()
 				check(t, together(2000, func() error { return b.query(t.Context()) })())
-				within(t, "2,000 calls", start, c.rounds*latency)
+				within(t, "2,000 calls", start, time.Duration(c.rounds)*latency)
 				equal(t, "streams afterwards", b.Stats().Streams, 0)
 			}, hundredStreams, fake.NoRecording())
 		})

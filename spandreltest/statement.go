@@ -75,7 +75,7 @@ func (x *exchange) execute(r statement, request fingerprint) (*result, error) {
 			batchStatus = status.ErrorProto(batch.GetStatus())
 		}
 	}, func() {})
-	switch err := res.spool.wait(); {
+	switch err := res.wait(); {
 	case status.Code(err) == codes.Aborted || status.Code(batchStatus) == codes.Aborted || t.emulatorID == nil:
 		ts.end(t, errAborted)
 	case err == nil:
