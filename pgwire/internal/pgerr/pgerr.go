@@ -85,6 +85,12 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return e
 }
 
+// At sets the place of e, and returns e.
+func (e *Error) At(format string, args ...any) *Error {
+	e.Where = fmt.Sprintf(format, args...)
+	return e
+}
+
 // From returns err as a client should see it.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
@@ -102,6 +108,9 @@ func From(err error) *Error {
 	out := &Error{State: State(e.SQLState()), Message: e.Message, Table: e.Table, Column: e.Column, Constraint: e.Constraint}
 	if out.Constraint == "" {
 		out.Constraint = e.Index
+	}
+	if batch, ok := errors.AsType[*errmap.BatchError](err); ok {
+		out.Detail = fmt.Sprintf("Statement %d of the batch failed, and %d of them remain applied.", batch.Index+1, batch.Applied)
 	}
 	return out
 }

@@ -34,27 +34,30 @@ var (
 	errBinary = errors.New("invalid binary data")
 )
 
-// Decode appends the body of a google.protobuf.Value that holds data, which is
-// NULL if it is nil. On an error it returns b as it was.
-func (in Input) Decode(b, data []byte, binary bool, s *Style) ([]byte, error) {
-	var out []byte
+// Arg returns the value that data holds, which is NULL if data is nil. It works
+// in scratch, and the result is a view of neither.
+func (in Input) Arg(scratch *[]byte, data []byte, binary bool, s *Style) (value.Arg, error) {
+	var b []byte
 	var err error
 	switch array := in.Type.Elem != nil; {
 	case data == nil:
-		return wire.AppendNull(b), nil
+		return value.Arg{Type: in.Type}, nil
 	case array && binary:
-		out, err = in.kind.decodeArray(b, data, s)
+		b, err = in.kind.decodeArray((*scratch)[:0], data, s)
 	case array:
-		out, err = in.kind.decodeArrayText(b, data, s)
+		b, err = in.kind.decodeArrayText((*scratch)[:0], data, s)
 	case binary:
-		out, err = in.kind.fromBinary(b, data, s)
+		b, err = in.kind.fromBinary((*scratch)[:0], data, s)
 	default:
-		out, err = in.kind.fromText(b, data, s)
+		b, err = in.kind.fromText((*scratch)[:0], data, s)
 	}
 	if err != nil {
-		return b, in.kind.explain(err, data)
+		return value.Arg{}, in.kind.explain(err, data)
 	}
-	return out, nil
+	*scratch = b
+	var c wire.Cell
+	err = c.Parse(b)
+	return value.Raw(in.Type, c), err
 }
 
 func (k *kind) explain(err error, data []byte) error {
@@ -81,7 +84,8 @@ func (k *kind) explain(err error, data []byte) error {
 }
 
 // CheckText returns an error unless text is valid in a PostgreSQL string.
-func CheckText(text []byte) error {
+func CheckText[T string | []byte](data T) error {
+	text := []byte(data) // It is only read, so the compiler makes no copy.
 	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
 		return nil
 	}

@@ -2,7 +2,7 @@
 // value and Spanner's wire form.
 //
 // An [Encoder] appends a cell straight to the output buffer, and allocates
-// nothing for the common types. [Input.Decode] goes the other way. It reads what
+// nothing for the common types. [Input.Arg] goes the other way. It reads what
 // PostgreSQL reads, with two exceptions: it refuses a date that could mean two
 // days, and a value that Spanner cannot hold, such as an infinite date.
 package pgvalue
