@@ -184,11 +184,15 @@ func (c *catalog) keyColumns(table path, index string) []string {
 	return columns
 }
 
-// isUnique reports whether an index makes a column unique by itself.
+// isUnique reports whether a column has the index that stands for a UNIQUE
+// constraint, which GORM tells from a unique index. It may date from before
+// the table was renamed.
 func (c *catalog) isUnique(table path, column string) bool {
 	return slices.ContainsFunc(c.ownIndexes(table), func(r record) bool {
-		key := c.keyColumns(table, r["index_name"])
-		return r.is("is_unique") && len(key) == 1 && c.fold(key[0]) == c.fold(column)
+		name := r["index_name"]
+		key := c.keyColumns(table, name)
+		return r.is("is_unique") && len(key) == 1 && c.fold(key[0]) == c.fold(column) &&
+			(strings.HasPrefix(name, "uni_") || name == c.db.NamingStrategy.UniqueName(table.String(), column))
 	})
 }
 

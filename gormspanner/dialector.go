@@ -78,8 +78,8 @@ func (d *dialector) Initialize(db *gorm.DB) error {
 	defer func() { db.Logger = log }()
 	return errors.Join(
 		db.Callback().Create().Replace("gorm:create", d.create(callbacks.Create(config))),
-		db.Callback().Update().Replace("gorm:update", d.guardKeys(callbacks.Update(config))),
-		db.Callback().Query().Replace("gorm:query", d.locking(callbacks.Query)),
+		db.Callback().Update().Replace("gorm:update", guardKeys(callbacks.Update(config))),
+		db.Callback().Query().Replace("gorm:query", inKeyOrder(d.locking(callbacks.Query))),
 		db.Callback().Row().Replace("gorm:row", d.locking(callbacks.RowQuery)),
 	)
 }

@@ -91,7 +91,7 @@ func (p *plan) migrateUnique(s subject, field *schema.Field) {
 	name := p.uniqueName(s, field)
 	switch stored := p.index(s.table, name); {
 	case field.PrimaryKey:
-	case field.Unique && !p.isUnique(s.table, field.DBName):
+	case field.Unique && stored == nil && !p.isUnique(s.table, field.DBName):
 		p.createIndex(s.table, uniqueIndex(name, field))
 	case !field.Unique && stored != nil && s.lookIndex(name) == nil:
 		p.dropIndex(s.table, stored)

@@ -19,6 +19,16 @@ import (
 
 // literal returns a value as SQL, for DDL, which has no parameters.
 func (d *dialector) literal(v any) (string, error) {
+	if list, ok := v.([]any); ok { // a long IN list
+		elements := make([]string, len(list))
+		for i, element := range list {
+			var err error
+			if elements[i], err = d.literal(element); err != nil {
+				return "", err
+			}
+		}
+		return "ARRAY[" + strings.Join(elements, ", ") + "]", nil
+	}
 	v, err := driver.DefaultParameterConverter.ConvertValue(v)
 	if err != nil {
 		return "", errmap.New(errmap.ErrConversion, "a value in a schema change must be a scalar: %w", err)

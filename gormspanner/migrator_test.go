@@ -20,9 +20,10 @@ type Singer struct {
 }
 
 type Album struct {
-	SingerID  int64     `gorm:"primaryKey;interleave:singers;onDelete:CASCADE"`
-	AlbumID   int64     `gorm:"primaryKey;autoIncrement"`
-	UpdatedAt time.Time `gorm:"commitTimestamp"`
+	SingerID  int64      `gorm:"primaryKey;interleave:singers;onDelete:CASCADE"`
+	AlbumID   int64      `gorm:"primaryKey;autoIncrement"`
+	UpdatedAt time.Time  `gorm:"commitTimestamp"`
+	Lyrics    []Language `gorm:"many2many:album_languages"`
 }
 
 // Hen and Egg refer to each other.
@@ -79,8 +80,8 @@ func TestAutoMigrateIsOneOperationAndThenNone(t *testing.T) {
 		ddl, err := gormspanner.AutoMigrateDryRun(db.DB, models...)
 		noError(t, err)
 		equal(t, "operations of a dry run", schemaChanges(db), 0)
-		if script := strings.Join(ddl, "\n"); strings.Count(script, "CREATE TABLE") != 14 {
-			t.Errorf("the dry run has not 14 tables:\n%s", script)
+		if script := strings.Join(ddl, "\n"); strings.Count(script, "CREATE TABLE") != 15 {
+			t.Errorf("the dry run has not 15 tables:\n%s", script)
 		}
 		noError(t, db.AutoMigrate(models...))
 		equal(t, "operations", schemaChanges(db), 1)
@@ -106,7 +107,7 @@ func TestAutoMigrateIsOneOperationAndThenNone(t *testing.T) {
 		equal(t, "albums after their parent is gone", count(t, db.Model(&Album{})), 0)
 
 		db.proxy.ResetCalls()
-		noError(t, db.Migrator().DropTable(append(models, "user_languages", "languages", "companies", "missing")...))
+		noError(t, db.Migrator().DropTable(append(models, "user_languages", "album_languages", "languages", "companies", "missing")...))
 		equal(t, "operations to drop everything", schemaChanges(db), 1)
 		tables, err := db.Migrator().GetTables()
 		noError(t, err)
@@ -235,7 +236,7 @@ func TestDropTableClearsItsWay(t *testing.T) {
 			filter = &User{CompanyID: user.CompanyID}
 		}
 		for name, query := range map[string]*gorm.DB{
-			"named":     db.Model(&User{}).Where(filter),
+			"named":     db.Model(&User{}).Where(filter).Where("age > ?", -1),
 			"unrelated": db.Model(&Pet{}).Select("pets.id, pets.name AS users"),
 		} {
 			noError(t, m.CreateView(name, gorm.ViewOption{Query: query, Replace: true}))

@@ -74,8 +74,7 @@ func TestAssociations(t *testing.T) {
 		user := newUser("ann")
 		ok(t, db.Create(user))
 		var got User
-		byName := func(db *gorm.DB) *gorm.DB { return db.Order("name") }
-		ok(t, db.Joins("Company").Joins("Account").Preload("Pets", byName).Preload("Toys").Preload("Languages").First(&got, user.ID))
+		ok(t, db.Joins("Company").Joins("Account").Preload("Pets").Preload("Toys").Preload("Languages").First(&got, user.ID))
 		got.Model = user.Model
 		equal(t, "user", &got, user)
 
@@ -120,6 +119,27 @@ func TestBatchesOfAnySize(t *testing.T) {
 		tickets := make([]Ticket, 3)
 		ok(t, db.Create(&tickets))
 		equal(t, "rows that are only a key", count(t, db.Model(&Ticket{}).Where([]uint{tickets[0].ID, tickets[1].ID, tickets[2].ID})), 3)
+	}, &Company{})
+}
+
+func TestUnorderedQueriesComeInKeyOrder(t *testing.T) {
+	t.Parallel()
+	inBothDialects(t, func(t *testing.T, db database) {
+		for name, companies := range map[string][]Company{
+			"generated": make([]Company, 9),
+			"given":     {{ID: 1}, {ID: 2}, {ID: 3}, {ID: 4}, {ID: 5}, {ID: 6}},
+		} {
+			for i := range companies {
+				companies[i].Name = fmt.Sprint(name, i)
+			}
+			ok(t, db.Create(&companies))
+			var found []Company
+			ok(t, db.Find(&found, "name LIKE ?", name+"%"))
+			equal(t, name+" keys", found, companies)
+			slices.Reverse(companies)
+			ok(t, db.Order("name DESC").Find(&found, "name LIKE ?", name+"%"))
+			equal(t, "the order asked for", found, companies)
+		}
 	}, &Company{})
 }
 
@@ -257,11 +277,11 @@ func TestCommitTimestamps(t *testing.T) {
 		last := created
 		for _, write := range []func() *gorm.DB{
 			func() *gorm.DB { return tx.Save(new(created)) },
-			func() *gorm.DB { return tx.Save([]Event{created}) },
+			func() *gorm.DB { return tx.Save([]Event{created, {ID: 2}, {}}) },
 			func() *gorm.DB { return tx.Model(new(created)).Update("name", "x") },
 		} {
 			ok(t, write())
-			ok(t, tx.First(&saved))
+			ok(t, tx.First(&saved, 1))
 			if !saved.CreatedAt.Equal(created.CreatedAt) || !saved.UpdatedAt.After(last.UpdatedAt) {
 				t.Errorf("%+v became %+v", last, saved)
 			}
@@ -275,7 +295,8 @@ func TestModelWithoutKey(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(t *testing.T, db database) {
 		lines := slices.Repeat([]Line{{"same"}}, 2)
-		ok(t, db.Create(&lines))
+		ok(t, db.Create(&lines[0]))
+		ok(t, db.Clauses(clause.OnConflict{DoNothing: true}).Create(&lines[1]))
 		var found []Line
 		ok(t, db.Find(&found))
 		equal(t, "rows", found, lines)

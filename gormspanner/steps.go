@@ -135,6 +135,8 @@ func (s *steps) lookUp(rows []int, target []string, found map[int]bool) error {
 		}
 		s.writeMatch(stmt, match{row, target})
 	}
+	// A replay must see the rows in the same order.
+	write(stmt, keyword(" ORDER BY 1"))
 
 	return s.query(stmt, func(result *sql.Rows) error {
 		position := rowIndex{rows: rows}

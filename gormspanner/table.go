@@ -34,6 +34,10 @@ func migratedFields(model *schema.Schema) []*schema.Field {
 
 // parentOf reads the tags interleave and onDelete. The zero path is no parent.
 func (d *dialector) parentOf(model *schema.Schema) (parent path, onDelete string) {
+	// GORM copies a key's tags into a join table, whose model it makes up like this.
+	if t := model.ModelType; t.Name() == "" && t.NumField() > 0 && t.Field(t.NumField()-1).Tag == `gorm:"-"` {
+		return path{}, ""
+	}
 	for _, field := range model.Fields {
 		if name := field.TagSettings["INTERLEAVE"]; name != "" {
 			return d.parsePath(name), field.TagSettings["ONDELETE"]

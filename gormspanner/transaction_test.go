@@ -45,7 +45,7 @@ func TestGeneratedIDsSurviveReplay(t *testing.T) {
 					return tx.Transaction(func(tx *gorm.DB) error { return tx.Model(&User{}).Where(user.ID).Update("age", 3).Error })
 				}))
 				var got User
-				ok(t, db.Preload("Pets", func(db *gorm.DB) *gorm.DB { return db.Order("name") }).First(&got, user.ID))
+				ok(t, db.Preload("Pets").First(&got, user.ID))
 				equal(t, "age", got.Age, 3)
 				equal(t, "pets", got.Pets, user.Pets)
 				equal(t, "upserted ids", pluck[int64](t, db.Model(&Item{}).Where("name = ?", name), "id"), []int64{upserted[0].ID})

@@ -24,7 +24,7 @@ type keyGuard struct {
 	unproven clause.Set
 }
 
-func (d *dialector) guardKeys(update func(*gorm.DB)) func(*gorm.DB) {
+func guardKeys(update func(*gorm.DB)) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		guard := &keyGuard{ConnPool: db.Statement.ConnPool, db: db}
 		db.Statement.ConnPool = guard

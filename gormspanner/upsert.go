@@ -32,8 +32,8 @@ func (in *insertion) upsert() error {
 	if err := u.tidyUpdates(); err != nil {
 		return err
 	}
-	// With neither a model nor a target, only the server knows the key.
-	blind := in.db.Statement.Schema == nil && len(u.targets) == 0
+	// A table may have a key that only the server knows of.
+	blind := len(u.targets) == 0 && u.conflict.DoNothing && !u.needsReadBack()
 	if !u.identifyRows() && !blind {
 		return in.insertAll()
 	}
@@ -44,7 +44,7 @@ func (in *insertion) upsert() error {
 		refusal = &u.refusedKey
 	}
 	// Every server can skip rows by their primary key.
-	basic := u.conflict.DoNothing && (u.targetsKey() || blind)
+	basic := u.conflict.DoNothing && (u.targetsKey() || blind && !u.postgres())
 	// The clause has room for one target, and may not touch a row twice.
 	fits := u.conflict.DoNothing || len(u.targets) == 1 && len(runs) == 1
 	tried := in.db.DryRun || blind || fits && !u.needsReadBack() && (basic || !refusal.Load())
@@ -56,7 +56,7 @@ func (in *insertion) upsert() error {
 		in.db.Statement.Vars = nil
 	}
 	err := u.inSteps(runs)
-	if tried && err == nil {
+	if tried && !blind && err == nil {
 		refusal.Store(true)
 	}
 	return err

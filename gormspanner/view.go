@@ -21,10 +21,42 @@ func (m spannerMigrator) CreateView(name string, option gorm.ViewOption) error {
 			return stmt.Error
 		}
 		query, err := p.inline(stmt.SQL.String(), stmt.Vars)
+		if from := option.Query.Statement; !p.postgres() && from.Model != nil && from.SQL.Len() == 0 {
+			source := &gorm.Statement{DB: p.db, Table: from.Table}
+			if source.Parse(from.Model) == nil {
+				query = p.qualify(query, source)
+			}
+		}
 		p.add("CREATE", when(option.Replace, "OR REPLACE"), "VIEW", p.quotePath(p.parsePath(name)),
 			"SQL SECURITY INVOKER AS", query, option.CheckOption)
 		return err
 	})
+}
+
+// qualify puts the table before the model's columns, as a GoogleSQL view must.
+// It gives up on a subquery, where a name may belong to another table.
+func (d *dialector) qualify(query string, source *gorm.Statement) string {
+	tokens := slices.Collect(sqltext.Tokens(query, d.dialect))
+	aliases := map[string]bool{}
+	for i, t := range tokens {
+		if i > 0 && t.Is("SELECT") {
+			return query
+		}
+		if at(tokens, i-1).Is("AS") {
+			aliases[t.Value()] = true
+		}
+	}
+	var b strings.Builder
+	copied := 0
+	for i, t := range tokens {
+		before, after := at(tokens, i-1), at(tokens, i+1)
+		if d.nameOf(t) != "" && fieldOf(source.Schema, t.Value()) != nil && !aliases[t.Value()] &&
+			!slices.ContainsFunc([]string{".", "FROM", "JOIN"}, before.Is) && !after.Is(".") && !after.Is("(") {
+			b.WriteString(query[copied:t.Pos] + d.quote(source.Table) + ".")
+			copied = t.Pos
+		}
+	}
+	return b.String() + query[copied:]
 }
 
 // inline puts literals in the place of placeholders.
@@ -35,21 +67,9 @@ func (d *dialector) inline(sql string, vars []any) (string, error) {
 		if t.Text != "?" || len(vars) == 0 {
 			continue
 		}
-		value := vars[0]
-		if _, isList := value.([]any); !isList {
-			value = []any{value}
-		}
-		var literals []string
-		for _, v := range value.([]any) {
-			literal, err := d.literal(v)
-			if err != nil {
-				return "", err
-			}
-			literals = append(literals, literal)
-		}
-		literal := strings.Join(literals, ", ")
-		if _, isList := vars[0].([]any); isList {
-			literal = "ARRAY[" + literal + "]"
+		literal, err := d.literal(vars[0])
+		if err != nil {
+			return "", err
 		}
 		// The spaces keep a sign from making a comment of "1-?".
 		b.WriteString(sql[copied:t.Pos] + " " + literal + " ")
