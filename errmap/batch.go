@@ -14,7 +14,7 @@ type BatchError struct {
 	// stays applied, and so does the start of an explicit batch inside a
 	// transaction. Other DML is all or nothing.
 	Applied int
-	// Counts holds the row counts of an explicit batch's applied statements.
+	// Counts holds the row counts that a DML batch's statements before Index had.
 	Counts []int64
 	Err    error
 }

@@ -2,6 +2,7 @@ package errmap
 
 import (
 	"regexp"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 )
@@ -113,8 +114,10 @@ func (e *Error) classify() {
 	if e.Code != codes.OK && int(e.Code) < len(table) {
 		rules = table[e.Code]
 	}
+	// After the position comes the statement, which may hold any words.
+	message, _, _ := strings.Cut(e.Message, " [at ")
 	for _, r := range rules {
-		match := r.pattern.FindStringSubmatch(e.Message)
+		match := r.pattern.FindStringSubmatch(message)
 		if match == nil {
 			continue
 		}

@@ -198,25 +198,22 @@ func (c *Conn) updateWhole(s *scope, writes []*write) (done int, err error) {
 
 // batchFailure settles the writes of a batch that failed after done of them.
 func batchFailure(writes []*write, done int, atomic bool, err error) error {
-	atomic = atomic || errors.Is(err, errmap.ErrSerialization)
-	kept := done
-	if atomic {
-		kept = 0
-	}
-	for i, w := range writes[kept:] {
-		if done == len(writes) || kept+i == done {
-			w.settle(nil, err)
-		} else {
-			w.settle(nil, errBatchDropped)
-		}
-	}
 	if done == len(writes) {
+		for _, w := range writes {
+			w.settle(nil, err)
+		}
 		return err // it is the commit's
 	}
-	failure := &errmap.BatchError{Index: writes[done].index, Err: err}
-	if !atomic {
-		failure.Applied, failure.Counts = failure.Index, counts(writes[:done], failure.Index)
+	index := writes[done].index
+	failure := &errmap.BatchError{Index: index, Applied: index, Counts: counts(writes[:done], index+1)[:index], Err: err}
+	undone := writes[done:]
+	if atomic || errors.Is(err, errmap.ErrSerialization) {
+		failure.Applied, undone = 0, writes
 	}
+	for _, w := range undone {
+		w.settle(nil, errBatchDropped)
+	}
+	writes[done].err = err
 	return failure
 }
 

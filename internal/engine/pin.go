@@ -3,6 +3,7 @@ package engine
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/sqltext"
@@ -58,18 +59,23 @@ func (w *write) pin(rows []byte) {
 
 var word = regexp.MustCompile(`\w+`)
 
-// statements implements txn.Outcome.Pin. Spanner refuses a value for a computed
-// column, and names it.
-func (p *pin) statements(rejected error) []wire.Statement {
-	if rejected != nil {
-		named := word.FindAllString(errmap.From(rejected).Message, -1)
-		kept := slices.DeleteFunc(slices.Clone(p.columns), func(c pinnedColumn) bool { return slices.Contains(named, c.name) })
-		if len(kept) == len(p.columns) {
-			return nil
+// drop forgets the column that Spanner refused a value for, such as a computed
+// one. Its message ends with that name, before it quotes the statement.
+func (p *pin) drop(rejected error) bool {
+	message, _, _ := strings.Cut(errmap.From(rejected).Message, " [at ")
+	message, _, _ = strings.Cut(message, "\n")
+	for _, name := range slices.Backward(word.FindAllString(message, -1)) {
+		if i := slices.IndexFunc(p.columns, func(c pinnedColumn) bool { return c.name == name }); i >= 0 {
+			p.columns = slices.Delete(p.columns, i, i+1)
+			return true
 		}
-		p.columns = kept
 	}
-	if len(p.columns) == 0 {
+	return false
+}
+
+// statements implements txn.Outcome.Pin.
+func (p *pin) statements(rejected error) []wire.Statement {
+	if rejected != nil && !p.drop(rejected) || len(p.columns) == 0 {
 		return nil
 	}
 	names := make([]string, len(p.columns))

@@ -112,8 +112,6 @@ func (c *Conn) update(s *scope, writes []*write, last bool) (done int, err error
 		}
 		if unsendable == nil {
 			statements[len(statements)-1].Last = last
-		} else if c.tx.kind == implicit || len(statements) == 0 {
-			return done + len(statements), unsendable
 		}
 
 		outcomes, err := t.Update(s.ctx, statements)
