@@ -180,3 +180,19 @@ func ExampleWaitDDL() {
 	fmt.Println(spandrel.WaitDDL(ctx, db, operation))
 	// Output: <nil>
 }
+
+func ExampleDriver() {
+	ctx := context.Background()
+	db, err := sql.Open("spandrel", "projects/my-project/instances/my-instance/databases/my-database")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	err = spandrel.RunTransaction(ctx, db, nil, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "UPDATE singers SET fans = fans + ? WHERE id = ?", 1, 7)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+}
