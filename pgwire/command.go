@@ -86,7 +86,7 @@ func (s *session) truncate(tables []syntax.Table) error {
 		return s.conn.Apply(s.ctx, mutations)
 	}
 	for _, t := range tables {
-		if err := s.runSQL("DELETE FROM " + t.Quoted() + " WHERE true"); err != nil {
+		if err := s.runSQL("DELETE FROM " + t.SQL + " WHERE true"); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"sort"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -165,8 +166,8 @@ func (l *load) field(i int, data []byte) (value.Arg, error) {
 	if e.Table, e.Column = l.Table.Name, column.Name; data != nil && !l.Options.Binary() {
 		e.Where += ": " + pgerr.Quote(data)
 	}
-	if l.count == 0 && string(data) == column.Name {
-		e.Hint = "The line holds the names of the columns: add the HEADER option."
+	if strings.EqualFold(string(data), column.Name) {
+		e.Hint = "The line holds the names of the columns. The HEADER option skips them if they are on the first line."
 	}
 	return arg, e
 }

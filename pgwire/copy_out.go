@@ -66,7 +66,7 @@ func (s *session) copyTo(c *syntax.Copy) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		sql = "SELECT " + columnList(columns) + " FROM " + c.Table.Quoted()
+		sql = "SELECT " + columnList(columns) + " FROM " + c.Table.SQL
 	}
 	p, err := s.open(sql, nil, true)
 	if err != nil {

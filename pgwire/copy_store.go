@@ -128,7 +128,7 @@ func (l *load) insertSQL(rows int) string {
 		}
 		tuples[row] = "(" + strings.Join(parameters, ", ") + ")"
 	}
-	return "INSERT INTO " + l.Table.Quoted() + " (" + columnList(l.columns) + ") VALUES " + strings.Join(tuples, ", ")
+	return "INSERT INTO " + l.Table.SQL + " (" + columnList(l.columns) + ") VALUES " + strings.Join(tuples, ", ")
 }
 
 // storeInChunks commits the rows as they arrive. After a failure it says which

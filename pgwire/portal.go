@@ -121,6 +121,10 @@ func (s *session) checkColumns(p *portal) error {
 
 // eachRow visits up to limit rows of p, and counts them.
 func (s *session) eachRow(p *portal, limit int64, visit func([]wire.Cell) error) (n int64, err error) {
+	flush := s.link.flushIfFull
+	if p.Statement != nil && p.ChangeStream {
+		flush = s.link.flush // Its next row may be long in coming.
+	}
 	for ; n < limit && !p.drained; n++ {
 		row, err := p.rows.Next()
 		if err != nil {
@@ -132,7 +136,7 @@ func (s *session) eachRow(p *portal, limit int64, visit func([]wire.Cell) error)
 		if err := visit(row); err != nil {
 			return n, err
 		}
-		if err := s.link.flushIfFull(); err != nil {
+		if err := flush(); err != nil {
 			return n, err
 		}
 	}

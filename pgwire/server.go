@@ -95,7 +95,9 @@ func (s *Server) Serve(l net.Listener) error {
 	for !s.isDraining() {
 		conn, err := l.Accept()
 		if err == nil {
-			s.start(conn, !isLocal(l.Addr()))
+			if refusal := s.start(conn, !isLocal(l.Addr())); refusal != nil {
+				turnAway(conn, refusal)
+			}
 			continue
 		}
 		// Running out of file descriptors passes as clients leave.
@@ -120,12 +122,13 @@ func (s *Server) isDraining() bool {
 	return s.draining
 }
 
-func (s *Server) start(conn net.Conn, remote bool) {
+func (s *Server) start(conn net.Conn, remote bool) *pgerr.Error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.draining || len(s.sessions)-spareConnections >= s.config.MaxConnections {
-		conn.Close()
-		return
+	if s.draining {
+		return errShutdown()
+	} else if len(s.sessions)-spareConnections >= s.config.MaxConnections {
+		return s.errFull()
 	}
 	// Clients read a process id as a positive int32.
 	for taken := true; taken; taken = s.sessions[s.lastPID] != nil {
@@ -137,6 +140,24 @@ func (s *Server) start(conn net.Conn, remote bool) {
 		defer s.remove(c)
 		c.serve()
 	})
+	return nil
+}
+
+// turnAway answers without reading, so it costs no goroutine. Clients show less
+// of such an answer than of one to their start-up message.
+func turnAway(conn net.Conn, refusal *pgerr.Error) {
+	defer conn.Close()
+	if message, err := refusal.Response("FATAL").Encode(nil); err == nil && conn.SetDeadline(time.Now().Add(farewellTime)) == nil {
+		_, _ = conn.Write(message)
+	}
+}
+
+func (s *Server) errFull() *pgerr.Error {
+	return pgerr.New(pgerr.TooManyConnections, "sorry, too many clients already: the limit is %d", s.config.MaxConnections)
+}
+
+func errShutdown() *pgerr.Error {
+	return pgerr.New(pgerr.Shutdown, "terminating connection because the server is shutting down")
 }
 
 // admit gives a session one of the MaxConnections places.
@@ -144,7 +165,7 @@ func (s *Server) admit(c *session) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.admitted >= s.config.MaxConnections {
-		return pgerr.New(pgerr.TooManyConnections, "sorry, too many clients already: the limit is %d", s.config.MaxConnections)
+		return s.errFull()
 	}
 	s.admitted++
 	c.admitted = true

@@ -102,7 +102,7 @@ func (s *session) farewell(err error) {
 	case s.link.cut:
 		return
 	case s.control.leaving():
-		refusal = pgerr.New(pgerr.Shutdown, "terminating connection because the server is shutting down")
+		refusal = errShutdown()
 	case refused:
 		log.Warn("pgwire: refused a client", "client", client, "error", err)
 	default:

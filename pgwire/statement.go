@@ -47,8 +47,15 @@ func (s *session) interpret(parsed *engine.Statement) (a action, err error) {
 	if parsed.Partitioned {
 		return a, nil
 	}
-	if a.command, err = syntax.Parse(parsed.Statement); a.command != nil || parsed.Kind > sqltext.DML || !catalog.Concerns(parsed.SQL) {
+	if a.command, err = syntax.Parse(parsed.Statement); a.command != nil || parsed.Kind > sqltext.DML {
 		return a, err
+	}
+	if literal := syntax.ZonelessLiteral(parsed.SQL); literal != "" {
+		s.warn(pgerr.Warning, "%s has no offset: as a timestamp, Spanner reads it in the database's default zone "+
+			"(America/Los_Angeles unless changed), not in this session's", literal)
+	}
+	if !catalog.Concerns(parsed.SQL) {
+		return a, nil
 	}
 	if a.catalog = catalog.Recognize(parsed.SQL); a.catalog != nil {
 		return a, nil
@@ -208,9 +215,9 @@ func (s *session) planAction(a *action, declared []*value.Type, fresh bool) (d e
 	}
 	// The engine caches only the plan in which no type is declared. It serves if it agrees.
 	open := make([]*value.Type, len(declared))
-	if !slices.Equal(open, declared) {
+	if !fresh && !slices.Equal(open, declared) {
 		d, err = s.conn.Describe(s.ctx, a.Statement, open, false)
-		if err == nil && !fresh && slices.EqualFunc(declared, d.Params, func(t, planned *value.Type) bool { return t == nil || t == planned }) {
+		if err == nil && slices.EqualFunc(declared, d.Params, func(t, planned *value.Type) bool { return t == nil || t == planned }) {
 			return d, nil
 		}
 	}

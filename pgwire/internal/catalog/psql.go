@@ -32,7 +32,7 @@ var views = []*view{
 			"c.relforcerowsecurity": "f", "c.relispartition": "f", "array_to_string(c.reloptions…": "", "c.reltablespace": "0",
 			"case when c.reloftype=0…": "", "c.relpersistence": "p", "c.relreplident": "d", "am.amname": Null,
 		}},
-	{pattern: shape("from pg_attribute a where a.attrelid=<oid>and a.attnum>0 and not a.attisdropped order by a.attnum"),
+	{pattern: shape("from pg_attribute a where a.attrelid=<oid> and a.attnum>0 and not a.attisdropped order by a.attnum"),
 		columns: []string{"a.attname", "format_type(a.atttypid,a.atttypmod)", "(select pg_get_expr(d.adbin…", "a.attnotnull", "a.attgenerated",
 			"case when a.attnum<=…", "pg_get_indexdef(a.attrelid…"},
 		rows: listColumns,
@@ -40,28 +40,36 @@ var views = []*view{
 			"(select c.collname…": Null, "a.attidentity": "", "a.attstorage": "p", "a.attcompression": "",
 			"case when a.attstattarget…": Null, "col_description(…": Null,
 		}},
-	{pattern: shape("from pg_class c,pg_class c2,pg_index i left join pg_constraint con on(…)where c.oid=<oid>and c.oid=i.indrelid and i.indexrelid=c2.oid order by i.indisprimary desc,c2.relname"),
+	{pattern: shape("from pg_class c,pg_class c2,pg_index i left join pg_constraint con on(…)where c.oid=<oid> and c.oid=i.indrelid and i.indexrelid=c2.oid order by i.indisprimary desc,c2.relname"),
 		columns:   []string{"c2.relname", "i.indisprimary", "i.indisunique", "pg_get_indexdef(i.indexrelid,0,true)"},
 		rows:      listIndexes,
 		constants: indexConstants},
-	{pattern: shape("from pg_index i,pg_class c,pg_class c2,pg_am a where i.indexrelid=c.oid and c.oid=<oid>and c.relam=a.oid and i.indrelid=c2.oid"),
+	{pattern: shape("from pg_index i,pg_class c,pg_class c2,pg_am a where i.indexrelid=c.oid and c.oid=<oid> and c.relam=a.oid and i.indrelid=c2.oid"),
 		columns: []string{"i.indisunique", "i.indisprimary", "c2.relname", "pg_get_expr(i.indpred…"},
 		rows: func(r *request) ([][]string, error) {
 			index := r.relation
 			return [][]string{{flag(index.unique), flag(index.primary), index.table, cmp.Or(index.filter, Null)}}, nil
 		},
 		constants: indexConstants},
-	{pattern: shape("from pg_constraint r where r.conrelid=<oid>and r.contype='c' order by 1"),
+	{pattern: shape("from pg_constraint r where r.conrelid=<oid> and r.contype='c' order by 1"),
 		columns: []string{"r.conname", "pg_get_constraintdef(r.oid,true)"}, rows: listChecks},
-	{pattern: shape("from pg_constraint r where r.conrelid=<oid>and r.contype='f' and conparentid=0 order by conname"),
+	{pattern: shape("from pg_constraint r where r.conrelid=<oid> and r.contype='f' and conparentid=0 order by conname"),
 		columns: []string{"conname", "conrelid::regclass", "pg_get_constraintdef(r.oid,true)"},
 		rows:    listForeignKeys(func(k *foreignKey) string { return k.table })},
 	{pattern: shape("from pg_constraint c where confrelid in(select pg_partition_ancestors(<oid>)…)and contype='f' and conparentid=0 order by conname"),
 		columns: []string{"conname", "conrelid::regclass", "pg_get_constraintdef(oid,true)"},
 		rows:    listForeignKeys(func(k *foreignKey) string { return k.target })},
 	{pattern: shape("select pg_get_viewdef(<oid>::oid,true)"), whole: true, columns: []string{"pg_get_viewdef(…"}, rows: showView},
+	{pattern: shape("from pg_sequence where seqrelid=<oid>"),
+		rows: func(*request) ([][]string, error) { return [][]string{nil}, nil },
+		// A bit-reversed sequence has no start or step in PostgreSQL's sense.
+		constants: map[string]string{
+			"format_type(seqtypid,null)": "bigint", "seqstart": Null, "seqmin": "1", "seqmax": "9223372036854775807",
+			"seqincrement": Null, "case when seqcycle…": "no", "seqcache": Null,
+		}},
 
-	// Spanner has no policies, statistics objects, publications, triggers, rules or inheritance.
+	// Spanner has no owned sequences, policies, statistics objects, publications, triggers, rules or inheritance.
+	none("select quote_ident(nspname)…inner join pg_depend d on …objid=<oid> and d.deptype in(…"),
 	none("select pol.polname,…from pg_policy pol where pol.polrelid=<oid>…"),
 	none("select oid,stxrelid::regclass,…from pg_statistic_ext where stxrelid=<oid>…"),
 	none("select pubname…from pg_publication p …pg_relation_is_publishable(<oid>)…"),

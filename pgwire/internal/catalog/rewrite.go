@@ -98,7 +98,7 @@ func tableIsVisible(_ *Session, args []sqltext.Token) (string, error) {
 		}
 		column.WriteString(t.Text)
 	}
-	return "(" + column.String() + " in (select visible.oid from pg_catalog.pg_class visible join pg_catalog.pg_namespace home" +
+	return "(" + column.String() + "::bigint in (select visible.oid::bigint from pg_catalog.pg_class visible join pg_catalog.pg_namespace home" +
 		" on home.oid = visible.relnamespace where home.nspname in ('public', 'pg_catalog')))", nil
 }
 

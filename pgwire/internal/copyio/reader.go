@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spandrel/spandrel/pgwire/internal/pgerr"
@@ -88,20 +89,30 @@ func (r *Reader) start() error {
 	if !r.options.header {
 		return nil
 	}
-	if err := r.readRecord(); err != nil || !r.options.matchHeader {
+	if err := r.readRecord(); err != nil {
 		return err
 	}
-	if err := r.split(); err != nil {
+	return r.checkHeader()
+}
+
+// checkHeader lets a plain HEADER pass any line, as PostgreSQL does, except one
+// that puts a column's name in another column's place.
+func (r *Reader) checkHeader() error {
+	match := r.options.matchHeader
+	if err := r.split(); err != nil && match {
 		return err
 	}
-	if len(r.fields) != len(r.columns) {
+	if match && len(r.fields) != len(r.columns) {
 		e := r.errFieldCount()
 		e.Message = "wrong number of fields in header line"
 		return e
 	}
-	for i, name := range r.fields {
-		if string(name) != r.columns[i] {
-			return pgerr.New(pgerr.BadCopyFormat, "column name mismatch in header line field %d: got %s, expected %s", i+1, pgerr.Quote(name), pgerr.Quote(r.columns[i]))
+	for i, column := range r.columns[:min(len(r.columns), len(r.fields))] {
+		name := string(r.fields[i])
+		same := func(column string) bool { return strings.EqualFold(column, strings.TrimSpace(name)) }
+		if match && name != column || !same(column) && slices.ContainsFunc(r.columns, same) {
+			return pgerr.New(pgerr.BadCopyFormat, "column name mismatch in header line field %d: got %s, expected %s", i+1, pgerr.Quote(name), pgerr.Quote(column)).
+				WithHint("COPY goes by position: list the columns after the table's name, in the file's order.")
 		}
 	}
 	return nil

@@ -18,7 +18,7 @@ type State string
 
 // The states that the server raises itself. Those of Spanner come from errmap.
 const (
-	Success             State = "00000"
+	Warning             State = "01000"
 	ProtocolViolation   State = "08P01"
 	Unsupported         State = "0A000"
 	TooLong             State = "22001"
@@ -36,7 +36,6 @@ const (
 	ReadOnlyTransaction State = "25006"
 	NoTransaction       State = "25P01"
 	FailedTransaction   State = "25P02"
-	IdleInTransaction   State = "25P03"
 	NoStatement         State = "26000"
 	Unauthorized        State = "28000"
 	BadPassword         State = "28P01"
@@ -48,20 +47,17 @@ const (
 	DuplicateColumn     State = "42701"
 	NoColumn            State = "42703"
 	NoObject            State = "42704"
-	WrongObject         State = "42809"
 	NoTable             State = "42P01"
 	NoParameter         State = "42P02"
 	DuplicateCursor     State = "42P03"
 	DuplicateStatement  State = "42P05"
 	BadColumnReference  State = "42P10"
-	UnknownType         State = "42P18"
 	TooManyConnections  State = "53300"
 	Limit               State = "54000"
 	WrongState          State = "55000"
 	FixedParameter      State = "55P02"
 	Canceled            State = "57014"
 	Shutdown            State = "57P01"
-	IdleSession         State = "57P05"
 	Internal            State = "XX000"
 )
 

@@ -26,7 +26,7 @@ var (
 	datePattern = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?` +
 		`(?:(\d{4})(\d\d)(\d\d)|(\d{1,6}|[a-z]{3,9})(?:[-/.]|,? +)(\d\d?|[a-z]{3,9})(?:[-/.]|,? +)(\d{1,4}))`)
 	// What may follow: a time, and an offset or a zone. Go writes both of those.
-	clockPattern = regexp.MustCompile(`(?i)^(?:(?:T|,? +)(\d\d?):(\d\d?)(?::(\d\d?)(\.\d*)?)? *([ap]m)?)?` +
+	clockPattern = regexp.MustCompile(`(?i)^(?:(?:T|,? +)(\d\d?):(\d\d?)(?::(\d\d?)(\.\d*)?)? *([ap]m\b)?)?` +
 		` *(?:([+-])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?(?: [a-z]{3,5})?|([a-z][\w/+-]*))?$`)
 )
 

@@ -106,8 +106,9 @@ func enclosed[T any](p *parser, item func() T) []T {
 }
 
 func (p *parser) table() Table {
-	t := Table{Schema: "public", Name: p.name()}
-	if p.accept(".") {
+	t := Table{Schema: "public", SQL: p.peek().Text}
+	if t.Name = p.name(); p.accept(".") {
+		t.SQL += "." + p.peek().Text
 		t.Schema, t.Name = t.Name, p.name()
 	}
 	return t

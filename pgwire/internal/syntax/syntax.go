@@ -4,11 +4,9 @@ package syntax
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/spandrel/spandrel/dsn"
 	"github.com/spandrel/spandrel/internal/sqltext"
 	"github.com/spandrel/spandrel/pgwire/internal/pgvalue"
 )
@@ -46,7 +44,11 @@ func Parse(s *sqltext.Statement) (Command, error) {
 }
 
 // A Table is the name of a table.
-type Table struct{ Schema, Name string }
+type Table struct {
+	Schema, Name string
+	// SQL is the name as the client wrote it, quotes and all.
+	SQL string
+}
 
 // Path returns the name as mutations spell it.
 func (t Table) Path() string {
@@ -54,15 +56,6 @@ func (t Table) Path() string {
 		return t.Name
 	}
 	return t.Schema + "." + t.Name
-}
-
-// Quoted returns the name for use in SQL.
-func (t Table) Quoted() string {
-	name := sqltext.QuoteName(t.Name, dsn.PostgreSQL)
-	if t.Schema == "public" {
-		return name
-	}
-	return sqltext.QuoteName(t.Schema, dsn.PostgreSQL) + "." + name
 }
 
 // Truncate is TRUNCATE.
@@ -235,22 +228,4 @@ func (c *SetConfig) parse(p *parser) {
 	if !ok {
 		p.unexpected()
 	}
-}
-
-// SchemaTag returns the command tag of a DDL statement, such as CREATE INDEX.
-func SchemaTag(s *sqltext.Statement) string {
-	if s.Verb != "CREATE" && s.Verb != "ALTER" && s.Verb != "DROP" {
-		return s.Verb
-	}
-	tag := s.Verb
-	for t := range sqltext.Tokens(s.SQL, dsn.PostgreSQL) {
-		switch {
-		case slices.ContainsFunc([]string{s.Verb, "OR", "REPLACE", "UNIQUE"}, t.Is):
-		case slices.ContainsFunc([]string{"CHANGE", "SEARCH", "LOCALITY"}, t.Is):
-			tag += " " + strings.ToUpper(t.Text)
-		default:
-			return tag + " " + strings.ToUpper(t.Text)
-		}
-	}
-	return tag
 }
