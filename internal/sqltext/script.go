@@ -76,6 +76,10 @@ type draft struct {
 type span struct{ start, end int }
 
 func parse(sql string, d dsn.Dialect, native bool) (*Script, error) {
+	sql, err := clean(sql, d)
+	if err != nil {
+		return nil, err
+	}
 	l := lexer{sql: sql, pg: d == dsn.PostgreSQL}
 	script := new(Script)
 	drafts, marks := make([]draft, 0, 1), make([]mark, 0, 16)
@@ -83,7 +87,6 @@ func parse(sql string, d dsn.Dialect, native bool) (*Script, error) {
 		r := reader{lexer: l, native: native}
 		s := &Statement{dialect: d}
 		before, start := len(marks), l.skipSpace(l.pos)
-		var err error
 		if marks, err = r.read(s, marks); err != nil {
 			return nil, err
 		}
