@@ -68,7 +68,7 @@ var table = [...][]rule{
 	},
 	codes.AlreadyExists: {
 		when(`(?:UNIQUE|Unique index) violation on index <index>`, ErrDuplicateKey),
-		when(`due to previously existing row|^Table <table>: Row .* already exists|Row .* in table <table> already exists|Row .* already exists`, ErrDuplicateKey),
+		when(`due to previously (?:existing|inserted) row|^Table <table>: Row .* already exists|Row .* in table <table> already exists|Row .* already exists`, ErrDuplicateKey),
 		when(`^Database already exists`, ErrAlreadyExists).as("42P04"),
 		otherwise(ErrAlreadyExists),
 	},

@@ -168,15 +168,16 @@ func (t *Txn) recover(ctx context.Context, err error) error {
 			t.lease.Lost(cause)
 			return t.conflict(ctx, errmap.New(errmap.ErrSerialization, "the transaction was lost with its session; run it again: %w", cause))
 		}
-		if err := t.lease.Renew(ctx, cause); err != nil {
-			t.leased = false
+		// Pause first, so that the new session is as fresh as can be.
+		if history.losses == 1 {
+			history.client.CountRetry(cause.Code)
+		} else if err := history.pause(ctx, cause); err != nil {
+			t.lease.Lost(cause)
 			return err
 		}
-		if history.losses > 1 {
-			return history.pause(ctx, cause)
-		}
-		history.client.CountRetry(cause.Code)
-		return nil
+		err := t.lease.Renew(ctx, cause)
+		t.leased = err == nil
+		return err
 	}
 	return err
 }
