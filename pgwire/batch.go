@@ -15,6 +15,8 @@ type deferred struct {
 	*portal
 	// offset is where in the output its CommandComplete belongs.
 	offset int
+	// total is the size of the arguments up to and including its own.
+	total int
 	// unnamed is the unnamed statement that the client has if this one fails.
 	unnamed *statement
 }
@@ -30,13 +32,25 @@ func (s *session) canWait(p *portal) bool {
 // nonAtomic reports whether the client has asked for writes to be partitioned.
 func (s *session) nonAtomic() bool { return s.tx.block == none && s.conn.Settings().PartitionedDML }
 
+// batchLimit bounds, in bytes, the arguments that wait.
+const batchLimit = 16 << 20
+
 func (s *session) wait(p *portal) error {
-	if len(s.batch) > 0 && s.batch[0].Kind != p.Kind {
-		if err := s.settle(false); err != nil {
+	size := p.size
+	if n := len(s.batch); n > 0 {
+		if size += s.batch[n-1].total; s.batch[0].Kind != p.Kind || size > batchLimit {
+			if err := s.settle(false); err != nil {
+				return err
+			}
+			size = p.size
+		}
+	}
+	if p.Kind == sqltext.DDL {
+		if err := s.leaveForSchema(); err != nil {
 			return err
 		}
 	}
-	s.batch = append(s.batch, deferred{p, len(s.link.out), s.statements[""]})
+	s.batch = append(s.batch, deferred{p, len(s.link.out), size, s.statements[""]})
 	if s.last() {
 		return s.settle(true)
 	}
@@ -82,14 +96,10 @@ func (s *session) settle(last bool) error {
 // runBatch returns a count for each statement that succeeded.
 func (s *session) runBatch(batch []deferred, last bool) (counts []int64, err error) {
 	ddl := batch[0].Kind == sqltext.DDL
-	switch {
-	case ddl:
-		err = s.leaveForSchema()
-	case !last:
-		err = s.beginImplicit(false)
-	}
-	if err != nil {
-		return nil, err
+	if !ddl && !last {
+		if err := s.beginImplicit(false); err != nil {
+			return nil, err
+		}
 	}
 	calls := make([]engine.Call, len(batch))
 	for i, d := range batch {

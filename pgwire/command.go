@@ -127,7 +127,7 @@ func (s *session) resolve(p *portal, c *syntax.Execute) error {
 	}
 	target, err := s.newPortal(st, c.Args, nil)
 	if err == nil {
-		p.action, p.args = target.action, target.args
+		p.action, p.args, p.size = target.action, target.args, target.size
 	}
 	return err
 }
@@ -179,7 +179,7 @@ func (s *session) fetch(p *portal, c *syntax.Fetch, describe bool) error {
 	if c.Move {
 		result.count, err = s.eachRow(cursor, c.Count, func([]wire.Cell) error { return nil })
 	} else {
-		if describe {
+		if err = s.checkColumns(p, cursor.rows.Columns()); err == nil && describe {
 			err = s.describeRows(cursor.rows.Columns(), f)
 		}
 		if err == nil {

@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ type load struct {
 	reader *copyio.Reader
 	data   []byte // what is left of the CopyData in hand
 	ended  bool   // CopyDone has come
-	size   int    // of all fields so far
+	size   int    // of the row in hand
 
 	// count is the rows read so far. Shifts has an entry for each row that does
 	// not start on the line after the start of the one before.
@@ -135,8 +136,9 @@ func (l *load) rows() iter.Seq2[[]value.Arg, error] {
 				l.shifts = append(l.shifts, shift{l.count, line})
 			}
 			if err != nil {
-				err = pgerr.From(err).At("%s", l.place(l.count))
+				err = pgerr.From(err).At("%s", l.place(l.count, l.reader.Text()))
 			}
+			l.size = 0
 			for i := 0; err == nil && i < len(fields); i++ {
 				row[i], err = l.field(i, fields[i])
 			}
@@ -151,8 +153,7 @@ func (l *load) rows() iter.Seq2[[]value.Arg, error] {
 // field checks what Spanner would, since Spanner cannot name the line.
 func (l *load) field(i int, data []byte) (value.Arg, error) {
 	column := &l.columns[i]
-	l.size += len(data)
-	arg, err := l.decode(l.inputs[i], data, l.Options.Binary())
+	arg, err := l.decode(l.inputs[i], data, l.Options.Binary(), &l.size)
 	switch most := l.lengths[i]; {
 	case err != nil:
 	case data == nil && column.NotNull:
@@ -162,11 +163,13 @@ func (l *load) field(i int, data []byte) (value.Arg, error) {
 	default:
 		return arg, nil
 	}
-	e := pgerr.From(err).At("%s, column %s", l.place(l.count), column.Name)
+	e := pgerr.From(err).At("%s, column %s", l.place(l.count, nil), column.Name)
 	if e.Table, e.Column = l.Table.Name, column.Name; data != nil && !l.Options.Binary() {
 		e.Where += ": " + pgerr.Quote(data)
 	}
-	if strings.EqualFold(string(data), column.Name) {
+	if text := l.reader.Text(); len(text) > 0 && len(bytes.Trim(text, ",;\t")) == 0 {
+		e.Hint = "The line has only empty cells: remove it."
+	} else if strings.EqualFold(string(data), column.Name) {
 		e.Hint = "The line holds the names of the columns. The HEADER option skips them if they are on the first line."
 	}
 	return arg, e
@@ -181,6 +184,11 @@ func (l *load) lineOf(row int64) int64 {
 	return l.shifts[i-1].line + row - l.shifts[i-1].row
 }
 
-func (l *load) place(row int64) string {
-	return fmt.Sprintf("COPY %s, line %d", l.Table.Name, l.lineOf(row))
+// place names a row, and quotes its text if there is any.
+func (l *load) place(row int64, text []byte) string {
+	place := fmt.Sprintf("COPY %s, line %d", l.Table.Name, l.lineOf(row))
+	if len(text) > 0 {
+		place += ": " + pgerr.Quote(text)
+	}
+	return place
 }

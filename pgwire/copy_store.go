@@ -12,12 +12,12 @@ import (
 	"github.com/spandrel/spandrel/internal/value"
 	"github.com/spandrel/spandrel/internal/wire"
 	"github.com/spandrel/spandrel/pgwire/internal/pgerr"
+	"github.com/spandrel/spandrel/pgwire/internal/pgvalue"
 )
 
 const (
-	// Spanner's limits on one commit, and on the parameters of one statement.
+	// Spanner's limits on the values of one commit, and the parameters of one statement.
 	maxCommitValues = 80_000
-	maxCommitBytes  = 100 << 20
 	maxParameters   = 950
 	// mutationRows keeps a mutation small, since one is sent twice to begin its transaction.
 	mutationRows = 100
@@ -29,13 +29,15 @@ const (
 // client holds no locks.
 func (l *load) storeAtomically() (int64, error) {
 	var rows [][]value.Arg
+	size := 0
 	for row, err := range l.rows() {
 		if err != nil {
 			return 0, err
 		}
-		if rows = append(rows, slices.Clone(row)); len(rows)*len(row) > maxCommitValues || l.size > maxCommitBytes {
+		rows, size = append(rows, slices.Clone(row)), size+l.size
+		if len(rows)*len(row) > maxCommitValues || size > pgvalue.MaxSize {
 			return 0, pgerr.New(pgerr.Limit, "an atomic COPY holds at most 80,000 values or 100 MiB, and nothing was stored").
-				WithHint(nonAtomicHint).At("%s", l.place(l.count))
+				WithHint(nonAtomicHint).At("%s", l.place(l.count, nil))
 		}
 	}
 	if len(rows) == 0 {
@@ -96,7 +98,7 @@ func (l *load) insert(rows [][]value.Arg) error {
 	e := pgerr.From(err)
 	again, err := l.insertParts(slices.AppendSeq(parts[:failed:failed], slices.Chunk(parts[failed], 1)))
 	if again >= failed && pgerr.From(err).State == e.State {
-		e = pgerr.From(err).At("%s", l.place(int64(failed*size+again-failed)))
+		e = pgerr.From(err).At("%s", l.place(int64(failed*size+again-failed), nil))
 	}
 	return e
 }

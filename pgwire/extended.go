@@ -122,9 +122,9 @@ func (s *session) newPortal(st *statement, values [][]byte, f formats) (p *porta
 	}
 	p = &portal{action: st.action, statement: st, expected: st.columns}
 	// A value that does not fit a cached plan may fit today's schema.
-	if p.args, err = s.decodeAll(st.inputs, values, f); err != nil && !st.told && slices.ContainsFunc(st.declared, isOpen) {
+	if err = s.decodeAll(p, values, f); err != nil && !st.told && slices.ContainsFunc(st.declared, isOpen) {
 		if _, err = s.plan(st, true); err == nil {
-			p.args, err = s.decodeAll(st.inputs, values, f)
+			err = s.decodeAll(p, values, f)
 		}
 	}
 	if err == nil && st.source != nil {
@@ -133,18 +133,24 @@ func (s *session) newPortal(st *statement, values [][]byte, f formats) (p *porta
 	return p, err
 }
 
-func (s *session) decodeAll(inputs []pgvalue.Input, values [][]byte, f formats) (args []value.Arg, err error) {
-	args = make([]value.Arg, len(values))
+func (s *session) decodeAll(p *portal, values [][]byte, f formats) (err error) {
+	p.args, p.size = make([]value.Arg, len(values)), 0
 	for i, data := range values {
-		if args[i], err = s.decode(inputs[i], data, f.binary(i)); err != nil {
-			return nil, pgerr.From(err).At("parameter $%d", i+1)
+		if p.args[i], err = s.decode(p.statement.inputs[i], data, f.binary(i), &p.size); err != nil {
+			return pgerr.From(err).At("parameter $%d", i+1)
 		}
 	}
-	return args, nil
+	return nil
 }
 
-func (s *session) decode(in pgvalue.Input, data []byte, binary bool) (value.Arg, error) {
-	return in.Arg(&s.link.scratch, data, binary, &s.settings.current.Style)
+// decode reads one value of a row, and adds its size to the row's.
+func (s *session) decode(in pgvalue.Input, data []byte, binary bool, size *int) (value.Arg, error) {
+	s.link.scratch = s.link.scratch[:0]
+	arg, err := in.Arg(&s.link.scratch, data, binary, &s.settings.current.Style)
+	if *size += len(s.link.scratch); *size > pgvalue.MaxSize {
+		return arg, pgvalue.ErrTooLarge()
+	}
+	return arg, err
 }
 
 func (s *session) describe(m *pgproto3.Describe) error {

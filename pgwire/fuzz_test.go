@@ -53,6 +53,7 @@ func FuzzMessages(f *testing.F) {
 		pipeline(extended(touch), extended(touch), extended("select 1"), extended("copy t from stdin"), []message{syncUp, data("1\n"), &pgproto3.CopyFail{}}),
 		{parse("a", "select $1", declared...), describe('S', "a"), bind("p", "a", "1", "1.5", "1e3", `\x00`, "2024-01-01 10:00+01", "1 day", "{1}", `{"a"}`),
 			describe('P', "p"), &pgproto3.Flush{}, execute("p", 1), execute("p", 0), &pgproto3.Close{ObjectType: 'S', Name: "a"}, syncUp},
+		{parse("a", "execute a"), describe('S', "a"), bind("", "a"), execute("", 0), syncUp},
 		{parse("", "select $1", 1700), &pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{{0, 1, 0, 0, 0, 0, 0, 2, 0, 7}}, ResultFormatCodes: []int16{1}},
 			execute("", 0), &pgproto3.FunctionCall{}, syncUp},
 	} {

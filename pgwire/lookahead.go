@@ -29,7 +29,8 @@ type effects uint8
 const (
 	reads effects = 1 << iota
 	writes
-	// configures is a change of a setting, which may be meant for the next read.
+	// configures is SET or SHOW, which a read-only transaction that the client
+	// did not ask for would disturb.
 	configures
 )
 
@@ -47,9 +48,9 @@ func effectsOf(s *engine.Statement, command syntax.Command) effects {
 		return 0
 	}
 	switch {
-	case s == nil, s.Command.Op == sqltext.OpShow:
+	case s == nil:
 		return 0
-	case s.Command.Op == sqltext.OpSet, s.Command.Op == sqltext.OpReset:
+	case s.Command.Op == sqltext.OpSet, s.Command.Op == sqltext.OpReset, s.Command.Op == sqltext.OpShow:
 		return configures
 	case s.Kind == sqltext.Query && !s.Locking:
 		return reads

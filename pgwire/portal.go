@@ -25,6 +25,7 @@ type portal struct {
 	action
 	statement *statement // nil in a simple Query
 	args      []value.Arg
+	size      int // of args
 	formats   formats
 	// expected is the columns that the client has been told of, if any.
 	expected *stream.Columns
@@ -44,8 +45,8 @@ type rowSource interface {
 func (p *portal) closeRows() {
 	if p.rows != nil && !p.drained {
 		p.rows.Close()
+		p.drained = true
 	}
-	p.drained = true
 }
 
 func (s *session) keepPortal(name string, p *portal) error {
@@ -108,14 +109,12 @@ func (s *session) describeRows(columns *stream.Columns, f formats) error {
 }
 
 // checkColumns keeps a client from reading rows by types that no longer hold.
-func (s *session) checkColumns(p *portal) error {
-	if p.expected == nil || slices.EqualFunc(p.expected.Types, p.rows.Columns().Types, (*value.Type).Equal) {
+func (s *session) checkColumns(p *portal, actual *stream.Columns) error {
+	if p.expected == nil || slices.EqualFunc(p.expected.Types, actual.Types, (*value.Type).Equal) {
 		return nil
 	}
 	p.closeRows()
-	if p.statement != nil {
-		_, _ = s.plan(p.statement, true) // This only renews the engine's cache, for the client's next try.
-	}
+	_, _ = s.plan(p.statement, true) // This only renews the engine's cache, for the client's next try.
 	return pgerr.New(pgerr.Unsupported, "cached plan must not change result type")
 }
 

@@ -164,6 +164,11 @@ var pipelines = map[string][][]message{
 		pipeline(extended("begin"), extended(insertItem, "1", "k"), extended("commit")), pipeline(extended("select 1")), pipeline(extended("commit")),
 		slices.Concat(extended(insertItem, "11", "l"), []message{query(insert("1"))}),
 	},
+	"schema changes come before what follows them": {
+		pipeline(extended("select count(*) from items"), extended("create table fresh (id bigint primary key)"), extended("select count(*) from items"),
+			extended("alter table fresh add column s text"), extended("insert into fresh (id, s) values ($1, $2) returning s", "1", "a")),
+		pipeline(extended("drop table fresh")),
+	},
 	"portals": {
 		{parse("", "select id from items order by id"), bind("", ""), execute("", 2), execute("", 2), execute("", 2), syncUp},
 		{query("begin")}, {parse("q", "select id from items order by id"), bind("a", "q"), bind("b", "q"), describe('P', "b"), execute("a", 1), syncUp},

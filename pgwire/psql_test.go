@@ -73,6 +73,8 @@ func TestPsqlCopiesFilesAsPeopleSaveThem(t *testing.T) {
 		{"a header in another order", "", "header", "Name,Paid,Born,ID\na,2,,1\n", []string{`got "Paid", expected "id"`, "(0 rows)"}},
 		{"a decimal comma", "", "delimiter ';'", "a;1;;1,50\n", []string{"a point before any decimals", "column paid"}},
 		{"an empty line", "", "", "a,1,,\n\n", []string{"The line is empty", "line 2"}},
+		{"a row of empty cells", "", "", "a,1,,\n,,,\n", []string{"only empty cells", "line 2"}},
+		{"a title", "", "", "People in 2024\na,1,,\n", []string{"no titles", `line 1: "People in 2024"`}},
 		{"undeclared Windows-1252", "", "", "Zo\xeb,1,,\n", []string{"0xeb", "ENCODING 'WIN1252'"}},
 		{"UTF-8 declared as something else", "", "encoding 'win1252'", "\uFEFFZoë,1,,\n", []string{"byte-order mark of UTF-8"}},
 		{"UTF-16", "", "", "\xff\xfea\x00,\x001\x00\n\x00", []string{"UTF-16"}},

@@ -59,7 +59,7 @@ func (s *session) run(p *portal, limit int64, describe bool) error {
 	if !rows {
 		return s.complete(result)
 	}
-	err := s.checkColumns(p)
+	err := s.checkColumns(p, p.rows.Columns())
 	if err == nil && describe {
 		err = s.describeRows(p.rows.Columns(), p.formats)
 	}

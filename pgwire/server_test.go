@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/spandrel/spandrel/dsn"
 	"github.com/spandrel/spandrel/internal/fake"
@@ -134,6 +136,11 @@ func TestLimits(t *testing.T) {
 		portals = append(portals, bind(fmt.Sprint(i), "a"))
 	}
 	equal(t, "a portal too many", p.ask(pipeline(portals)...), strings.Repeat("BindComplete; ", 64)+"ERROR 54000; ready I")
+
+	huge := "{" + strings.Repeat("1e131000,", 100) + "0}"
+	grow := []message{parse("", "select 1", slices.Repeat([]uint32{pgtype.NumericArrayOID}, 9)...), bind("", "", slices.Repeat([]string{huge}, 9)...), syncUp}
+	roomy, _ := onFake(t, pgwire.Config{})
+	equal(t, "short values that grow", roomy.logIn(t).ask(grow...), "ParseComplete; ERROR 54000; ready I")
 
 	// The refusal does not wait for the body.
 	must(p.conn.Write(binary.BigEndian.AppendUint32([]byte{'Q'}, 1<<30)))(t)

@@ -153,6 +153,11 @@ func (s *session) forget(name string) {
 // plan learns the types of the parameters, and returns the result's columns if
 // there are any. The answer may come from the engine's cache, unless fresh is set.
 func (s *session) plan(st *statement, fresh bool) (*stream.Columns, error) {
+	if len(s.batch) > 0 && s.batch[0].Kind == sqltext.DDL {
+		if err := s.settle(false); err != nil {
+			return nil, err
+		}
+	}
 	declared := make([]*value.Type, len(st.declared))
 	for i, in := range st.declared {
 		declared[i] = in.Type
@@ -187,7 +192,8 @@ func (s *session) planAction(a *action, declared []*value.Type, fresh bool) (d e
 		return d, nil
 	case *syntax.Execute:
 		target, err := s.lookUp(c.Name)
-		if err == nil {
+		// Only a query or DML can be executed, so this recurs once at most.
+		if err == nil && target.command == nil {
 			d.Columns, err = s.plan(target, fresh)
 		}
 		return d, err

@@ -68,8 +68,10 @@ var views = []*view{
 			"seqincrement": Null, "case when seqcycle…": "no", "seqcache": Null,
 		}},
 
-	// Spanner has no owned sequences, policies, statistics objects, publications, triggers, rules or inheritance.
+	// Spanner has no owned sequences, named NOT NULL constraints, policies,
+	// statistics objects, publications, triggers, rules or inheritance.
 	none("select quote_ident(nspname)…inner join pg_depend d on …objid=<oid> and d.deptype in(…"),
+	none("select c.conname,a.attname,c.connoinherit,…where c.contype='n' and c.conrelid=<oid>::regclass order by a.attnum"),
 	none("select pol.polname,…from pg_policy pol where pol.polrelid=<oid>…"),
 	none("select oid,stxrelid::regclass,…from pg_statistic_ext where stxrelid=<oid>…"),
 	none("select pubname…from pg_publication p …pg_relation_is_publishable(<oid>)…"),

@@ -48,6 +48,9 @@ func NewReader(source io.Reader, o *Options, columns []string, maxRow int) (r *R
 // Line returns the line on which the row in hand starts, or in the binary format its number.
 func (r *Reader) Line() int { return r.line }
 
+// Text returns the row in hand as it was written, or nil in the binary format.
+func (r *Reader) Text() []byte { return r.record }
+
 // Next returns one field for each column, where NULL is nil, or io.EOF. The
 // fields are valid until the next call.
 func (r *Reader) Next() ([][]byte, error) {
@@ -132,7 +135,7 @@ func (r *Reader) errFieldCount() *pgerr.Error {
 			return e.WithHint("The fields seem to be separated by %q: name that in the DELIMITER option.", other)
 		}
 	}
-	return e.WithHint("The line has %d fields, and COPY expects %d.", len(r.fields), len(r.columns))
+	return e.WithHint("COPY expects %d fields, and the line has %d. It takes no titles or notes beside the rows.", len(r.columns), len(r.fields))
 }
 
 func (r *Reader) errTooLong() error {

@@ -93,6 +93,8 @@ func (k *kind) appendElement(b, data []byte, decode decoder, s *Style) (_ []byte
 		b = wire.AppendNull(b)
 	} else if b, err = decode(b, data, s); err != nil {
 		return nil, k.explain(err, data)
+	} else if len(b) > MaxSize {
+		return nil, ErrTooLarge()
 	}
 	return wire.Close(b, mark), nil
 }

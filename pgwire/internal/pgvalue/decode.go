@@ -22,6 +22,15 @@ import (
 // A decoder appends the body of a google.protobuf.Value.
 type decoder func(b, data []byte, s *Style) ([]byte, error)
 
+// MaxSize is the most bytes that a request to Spanner may hold. Decoded values
+// must be held to it, since a short text such as 1e100000 grows a great deal.
+const MaxSize = 100 << 20
+
+// ErrTooLarge returns the error for values that pass MaxSize.
+func ErrTooLarge() *pgerr.Error {
+	return pgerr.New(pgerr.Limit, "the values exceed the 100 MiB that Spanner takes in one request")
+}
+
 const (
 	jsonbVersion = 1
 	spaces       = " \t\n\r\v\f"
@@ -75,10 +84,10 @@ func (k *kind) explain(err error, data []byte) error {
 		e.State, e.Hint = pgerr.BadDatetime, "Write it as 2024-12-31, or with a time as 2024-12-31 23:59:59+00."
 	case value.Interval:
 		e.State = pgerr.BadDatetime
-	case value.Int64, value.Float32, value.Float64, value.PGNumeric:
-		if bytes.ContainsAny(data, "0123456789") {
-			e.Hint = "Write a number without grouping or units, and with a point before any decimals."
-		}
+	case value.Int64:
+		e.Hint = "Write a whole number as -1234: plain digits, with no point, grouping or unit."
+	case value.Float32, value.Float64, value.PGNumeric:
+		e.Hint = "Write a number as -1234.5: plain digits, with no grouping or unit, and a point before any decimals."
 	}
 	return e
 }
