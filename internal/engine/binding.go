@@ -16,6 +16,9 @@ import (
 type binding struct {
 	db        *Database
 	statement *Statement
+	// written is the caller's statement, while statement is one that has the
+	// commit timestamp written in.
+	written *Statement
 	// args are those of the script or, once detached, of each parameter.
 	args     []value.Arg
 	detached bool
@@ -82,6 +85,7 @@ func (b *binding) send(ctx context.Context, p planner, request *txn.Statement, r
 
 // prepare fills in the SQL and the arguments of request.
 func (b *binding) prepare(ctx context.Context, p planner, request *txn.Statement) (err error) {
+	b.unstamp()
 	request.SQL, request.Mistyped = b.statement.SQL, nil
 	if len(b.statement.Params) == 0 {
 		return nil
@@ -108,7 +112,37 @@ func (b *binding) prepare(ctx context.Context, p planner, request *txn.Statement
 	if !b.typed && !b.fresh {
 		request.Mistyped = mistyped
 	}
+	b.stamp()
+	request.SQL = b.statement.SQL
 	return err
+}
+
+// stamp puts the function that gives the commit timestamp in place of each
+// spanner.CommitTimestamp, which Spanner takes as a value only in a mutation.
+func (b *binding) stamp() {
+	for i := range b.statement.Params {
+		if !b.arg(i).IsCommitTimestamp() {
+			continue
+		}
+		function := "PENDING_COMMIT_TIMESTAMP()"
+		if b.postgres {
+			function = "SPANNER." + function
+		}
+		b.written = b.statement
+		b.statement = &Statement{learned: b.written.learned, Statement: b.written.Substitute(func(i int, _ bool) string {
+			if b.arg(i).IsCommitTimestamp() {
+				return function
+			}
+			return ""
+		})}
+		return
+	}
+}
+
+func (b *binding) unstamp() {
+	if b.written != nil {
+		b.statement, b.written = b.written, nil
+	}
 }
 
 // rejected returns nil if the statement should be sent again after err.
@@ -118,6 +152,7 @@ func (b *binding) rejected(ctx context.Context, p planner, request *txn.Statemen
 	}
 	if request.Mistyped != nil {
 		sent := request.Params
+		b.unstamp()
 		if err := b.describe(ctx, p); err != nil {
 			return err
 		}
@@ -142,11 +177,19 @@ func mistyped(err error) bool {
 		errors.Is(err, errmap.ErrNotFound) || errors.Is(err, errmap.ErrUnsupported))
 }
 
-// risky reports whether Spanner might accept the natural types and change a value.
+// risky reports whether Spanner might accept the natural types and change a
+// value, or has nothing to type a bare NULL by.
 func (b *binding) risky() bool {
 	for i := range b.statement.Params {
-		if arg := b.arg(i); !b.naturalIsSafe(arg) || b.postgres && arg.Ambiguous() {
+		arg := b.arg(i)
+		if !b.naturalIsSafe(arg) || b.postgres && arg.Ambiguous() {
 			return true
+		}
+		if arg.Type == nil {
+			switch b.statement.places()[i] {
+			case sqltext.Paired, sqltext.Tested, sqltext.Optional:
+				return true
+			}
 		}
 	}
 	return false
@@ -156,7 +199,7 @@ func (b *binding) risky() bool {
 func (b *binding) naturalIsSafe(arg *value.Arg) bool {
 	switch {
 	case b.statement.Kind != sqltext.DML:
-		return true
+		return b.postgres || !arg.LacksZone()
 	case b.postgres:
 		return arg.CastsExactly()
 	}
@@ -181,11 +224,21 @@ func (b *binding) add(params *wire.Params, name string, i int) error {
 	if b.plan != nil {
 		as = b.plan.typeFor(i, arg)
 	}
-	err := addParam(params, name, arg, as)
+	var err error
+	switch {
+	case arg.IsCommitTimestamp():
+		if err = b.addUnused(params, name, i, as); err != nil {
+			return b.explain(i, err)
+		}
+	case b.inferable(i, as):
+		err = addValue(params, name, arg, as)
+	default:
+		err = addParam(params, name, arg, as)
+	}
 	if err == nil {
 		return nil
 	}
-	err = errmap.From(err).Explain("argument %d (%s)", b.statement.Params[i].Arg+1, b.statement.Params[i].Name)
+	err = b.explain(i, err)
 	// 1.5 is no INT64, yet Spanner can compare the two.
 	if as == arg.Type || !b.naturalIsSafe(arg) || addParam(params, name, arg, arg.Type) != nil {
 		return err
@@ -196,8 +249,45 @@ func (b *binding) add(params *wire.Params, name string, i int) error {
 	return nil
 }
 
+func (b *binding) explain(i int, err error) error {
+	return errmap.From(err).Explain("argument %d (%s)", b.statement.Params[i].Arg+1, b.statement.Params[i].Name)
+}
+
+var errStampInQuery = errmap.New(errmap.ErrConversion, "spanner.CommitTimestamp has no value before the commit, so only a write can take it")
+
+// addUnused encodes a parameter that stamp takes out of the SQL. PostgreSQL
+// wants a type for each number below the highest.
+func (b *binding) addUnused(params *wire.Params, name string, i int, as *value.Type) error {
+	if b.statement.Kind != sqltext.DML {
+		return errStampInQuery
+	}
+	if _, err := b.arg(i).Append(nil, as); err != nil {
+		return err
+	}
+	return addParam(params, name, new(value.Arg), value.Timestamp)
+}
+
+// inferable reports whether to leave out the type that an old plan gives the
+// ith parameter. If another client has replaced the column since, Spanner would
+// cast a typed value in silence. An untyped one it reads as the column's type,
+// and so refuses.
+func (b *binding) inferable(i int, as *value.Type) bool {
+	if b.plan == nil || b.fresh || b.plan.places[i] != sqltext.Direct || b.plan.types[i] == nil {
+		return false
+	}
+	switch as {
+	case value.Int64, value.Float32, value.Float64, value.Numeric, value.PGNumeric, value.Date, value.Timestamp:
+		return b.statement.Kind == sqltext.DML && !b.naturalIsSafe(b.arg(i))
+	}
+	return false
+}
+
+func addValue(params *wire.Params, name string, arg *value.Arg, as *value.Type) error {
+	return params.Add(name, func(b []byte) ([]byte, error) { return arg.Append(b, as) })
+}
+
 func addParam(params *wire.Params, name string, arg *value.Arg, as *value.Type) error {
-	err := params.Add(name, func(b []byte) ([]byte, error) { return arg.Append(b, as) })
+	err := addValue(params, name, arg, as)
 	if err == nil && as != nil {
 		params.Declare(name, as.Encoded())
 	}

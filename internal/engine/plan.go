@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/sqltext"
 	"github.com/spandrel/spandrel/internal/stream"
 	"github.com/spandrel/spandrel/internal/txn"
@@ -14,6 +16,7 @@ import (
 )
 
 // A plan is what Spanner said of a statement's types. It is never modified.
+// Until Spanner has been asked, it holds only the places.
 type plan struct {
 	schema  uint64
 	columns *stream.Columns
@@ -56,19 +59,42 @@ func (a apart) Describe(ctx context.Context, s wire.Statement) (txn.Description,
 
 // planned returns the statement's plan, unless the schema has changed since.
 func (s *Statement) planned(d *Database) *plan {
-	if p := s.plan.Load(); p != nil && p.schema == d.schema.Load() {
+	if p := s.plan.Load(); p != nil && p.types != nil && p.schema == d.schema.Load() {
 		return p
 	}
 	return nil
 }
 
+// places returns the place of each parameter, and reads the SQL only once.
+func (s *Statement) places() []sqltext.Place {
+	if p := s.plan.Load(); p != nil {
+		return p.places
+	}
+	places := s.Places()
+	s.plan.CompareAndSwap(nil, &plan{places: places})
+	return places
+}
+
 // ask plans the statement with the types that declared gives, where not nil.
 func (s *Statement) ask(ctx context.Context, d *Database, p planner, declared func(i int) *value.Type) (*plan, error) {
-	found := &plan{schema: d.schema.Load(), types: make([]*value.Type, len(s.Params))}
+	found := &plan{schema: d.schema.Load(), types: make([]*value.Type, len(s.Params)), places: s.places()}
 	request := wire.Statement{SQL: s.SQL}
+	// In $1 IS NULL OR c = $1, Spanner would settle the type at the first use.
+	if slices.Contains(found.places, sqltext.Optional) {
+		request.SQL = s.Substitute(func(i int, tested bool) string {
+			if tested && found.places[i] == sqltext.Optional {
+				return "0"
+			}
+			return ""
+		}).SQL
+	}
 	open := make(map[string]int, len(s.Params))
 	for i, param := range s.Params {
-		if t := declared(i); t != nil {
+		t := declared(i)
+		if t == nil && found.places[i] == sqltext.Tested {
+			t = value.String
+		}
+		if t != nil {
 			_ = addParam(&request.Params, param.Name, new(value.Arg), t) // NULL fits any type
 		} else {
 			open[strings.ToLower(param.Name)] = i
@@ -91,27 +117,28 @@ func (s *Statement) ask(ctx context.Context, d *Database, p planner, declared fu
 // running the statement will show why.
 func (b *binding) describe(ctx context.Context, p planner) error {
 	b.plan, b.fresh = nil, true
-	places := b.statement.Places()
-	// Some parameters have nothing to infer a type from, as in $1 IS NULL.
+	places := b.statement.places()
+	// Some parameters have nothing to infer a type from, as in @struct.field.
 	rounds := [][]sqltext.Place{{sqltext.Paired}}
-	if slices.Contains(places, sqltext.Elsewhere) || slices.Contains(places, sqltext.Factor) {
-		rounds = append(rounds, []sqltext.Place{sqltext.Paired, sqltext.Elsewhere, sqltext.Factor})
+	loose := []sqltext.Place{sqltext.Elsewhere, sqltext.Factor, sqltext.Optional}
+	if slices.ContainsFunc(places, func(place sqltext.Place) bool { return slices.Contains(loose, place) }) {
+		rounds = append(rounds, append(loose, sqltext.Paired))
 	}
 	for _, given := range rounds {
 		found, err := b.statement.ask(ctx, b.db, p, func(i int) *value.Type {
 			if slices.Contains(given, places[i]) {
-				return naturalType(b.arg(i))
+				return naturalType(b.arg(i), places[i])
 			}
 			return nil
 		})
 		switch {
 		case err == nil:
-			found.places, b.plan = places, found
+			b.plan = found
 			b.statement.plan.Store(found)
 			return nil
 		case !txn.Verdict(err):
 			return err
-		case !mistyped(err):
+		case !mistyped(err) && !errors.Is(err, errmap.ErrUndefinedColumn): // or a field of a STRUCT
 			return nil
 		}
 	}
@@ -119,11 +146,14 @@ func (b *binding) describe(ctx context.Context, p planner) error {
 }
 
 // naturalType is for a parameter that must be declared, even for a bare NULL.
-func naturalType(arg *value.Arg) *value.Type {
-	if arg.Type == nil {
-		return value.String
+func naturalType(arg *value.Arg, place sqltext.Place) *value.Type {
+	switch {
+	case arg.Type != nil:
+		return arg.Type
+	case place == sqltext.Paired, place == sqltext.Factor:
+		return value.Int64
 	}
-	return arg.Type
+	return value.String
 }
 
 // doubtful reports whether the plan's type for the ith parameter may be one
@@ -143,8 +173,8 @@ func (p *plan) doubtful(i int, arg *value.Arg) bool {
 func (p *plan) typeFor(i int, arg *value.Arg) *value.Type {
 	switch {
 	case p.types[i] == nil:
-		return naturalType(arg)
-	case !p.doubtful(i, arg):
+		return naturalType(arg, p.places[i])
+	case !p.doubtful(i, arg), arg.IsNull() && p.places[i] == sqltext.Optional:
 		return p.types[i]
 	case arg.IsNull():
 		return nil
@@ -198,7 +228,7 @@ func (b *binding) probe(ctx context.Context, p planner, into *plan, open []int) 
 			// where the parameter has no context.
 			return value.String
 		case isOpen, into.types[i] == nil:
-			return naturalType(arg)
+			return naturalType(arg, into.places[i])
 		}
 		return nil
 	})

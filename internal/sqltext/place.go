@@ -16,15 +16,17 @@ const (
 	// Direct is a whole cell of VALUES or IN, or is assigned to or compared with
 	// a column.
 	Direct
+	// Tested is only before IS, as in $1 IS NULL, which takes any type.
+	Tested
+	// Optional is before IS, and also somewhere that may give it a type.
+	Optional
 )
 
 // Places returns the place of each of s.Params.
 func (s *Statement) Places() []Place {
-	index := make(map[string]int, len(s.Params))
-	for i, param := range s.Params {
-		index[s.paramKey(param.Name)] = i
-	}
+	index := s.paramIndex()
 	places := make([]Place, len(s.Params))
+	tested, used := make([]bool, len(places)), make([]bool, len(places))
 	var before, previous Token
 	var lists []bool // for each open bracket, whether it holds cells
 	inValues := false
@@ -40,14 +42,62 @@ func (s *Statement) Places() []Place {
 		case t.isPlaceholder():
 			inList := len(lists) > 0 && lists[len(lists)-1]
 			i := index[s.paramKey(t.Value())]
-			places[i] = max(places[i], place(before, previous, inList, c))
+			if isTested(previous, c.token) {
+				tested[i] = true
+			} else {
+				used[i], places[i] = true, max(places[i], place(before, previous, inList, c))
+			}
 		}
 		if !t.isOneOf("<>=!") || !previous.isOneOf("<>=!") {
 			before = previous
 		}
 		previous = t
 	}
+	for i := range places {
+		if tested[i] && used[i] {
+			places[i] = Optional
+		} else if tested[i] {
+			places[i] = Tested
+		}
+	}
 	return places
+}
+
+// paramIndex maps the key of each parameter to its position in s.Params.
+func (s *Statement) paramIndex() map[string]int {
+	index := make(map[string]int, len(s.Params))
+	for i, param := range s.Params {
+		index[s.paramKey(param.Name)] = i
+	}
+	return index
+}
+
+// isTested reports whether the parameter between two tokens is all that IS tests.
+func isTested(previous, next Token) bool {
+	return next.Is("IS") && (previous.Kind != Symbol || previous.isOneOf("(,"))
+}
+
+// Substitute returns s with text in place of some placeholders, and the same
+// Params. For each placeholder, text gets its position in Params and whether IS
+// tests it there, and returns "" to keep it.
+func (s *Statement) Substitute(text func(param int, tested bool) string) *Statement {
+	index, copied := s.paramIndex(), 0
+	var b strings.Builder
+	var previous Token
+	for c := newCursor(s); !c.done(); {
+		t := c.take()
+		if t.isPlaceholder() {
+			if with := text(index[s.paramKey(t.Value())], isTested(previous, c.token)); with != "" {
+				// A placeholder may touch the word before it.
+				b.WriteString(s.SQL[copied:t.Pos] + " " + with)
+				copied = t.end()
+			}
+		}
+		previous = t
+	}
+	changed := *s
+	changed.SQL = b.String() + s.SQL[copied:]
+	return &changed
 }
 
 // place judges a parameter by the two tokens before it and those that follow.

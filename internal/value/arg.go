@@ -90,8 +90,12 @@ func (a Arg) CoercesExactly() bool {
 		_, err := textToFloat(a.text, 64)
 		return err == nil
 	}
-	return a.Type != String || !lacksZone(a.text)
+	return !a.LacksZone()
 }
+
+// LacksZone reports whether a is a string that GoogleSQL would read as a
+// TIMESTAMP in Los Angeles, in a query too.
+func (a Arg) LacksZone() bool { return a.form == formText && a.Type == String && lacksZone(a.text) }
 
 // Ambiguous reports whether a is a time or bytes, or a list of them. Go uses
 // each for several Spanner types, which compare differently.

@@ -240,7 +240,11 @@ func (a *Arg) setList(rv reflect.Value, g *goType, b binder) error {
 		elem = ofNull
 	}
 	if elem == nil {
-		elem = describe(rv.Type().Elem()).natural(b.dialect)
+		if t := g.natural(b.dialect); t != nil {
+			elem = t.Elem
+		} else {
+			elem = describe(rv.Type().Elem()).natural(b.dialect)
+		}
 	}
 	a.Type, a.form, a.list = ArrayOf(orString(elem)), formList, args
 	if a.Type.Elem.Code == codeArray {

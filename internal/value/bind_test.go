@@ -210,6 +210,8 @@ func TestConversionKeepsTheValueOrFails(t *testing.T) {
 		{`[0.10000000000000001,18446744073709551615]`, JSON, `[0.10000000000000001,18446744073709551615]`},
 		{`{"n":0.12345678901234567891}`, JSON, refusal(`"/n" has more digits`)},
 		{`{"n":0.12345678901234567891}`, PGJSONB, `{"n":0.12345678901234567891}`},
+		{`[1e-400]`, JSON, refusal("more digits")},
+		{`[1.5E-300,"4e-1"]`, JSON, `[1.5E-300,"4e-1"]`},
 		{"hello", JSON, refusal("not valid JSON")},
 		{`{"a":1,"a":2}`, JSON, refusal("repeats a name")},
 		{[]string{`"`, "1"}, JSON, `["\"","1"]`},

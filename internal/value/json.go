@@ -60,7 +60,10 @@ func (a *Arg) toJSON() (string, error) {
 func checkNumbers(doc string) error {
 	run := 0
 	for i := 0; i < len(doc) && run <= safeDigits; i++ {
-		if run++; doc[i]-'0' > 9 && doc[i] != '.' {
+		switch run++; {
+		case run > 1 && (strings.HasPrefix(doc[i:], "e-") || strings.HasPrefix(doc[i:], "E-")):
+			run = safeDigits + 1 // It may be too small for a float64.
+		case doc[i]-'0' > 9 && doc[i] != '.':
 			run = 0
 		}
 	}

@@ -127,6 +127,8 @@ func scanMessage(t *Type, c wire.Cell, m proto.Message) error {
 func scanKind(t *Type, c wire.Cell, v reflect.Value, g *goType) error {
 	kind := v.Kind()
 	switch {
+	case t.Code == codeJSON && g.basic && !g.bytes && kind != reflect.String && string(c.Data) == "null":
+		return errors.New("the document is null, which a number or a bool cannot hold")
 	case c.Kind == wire.Null:
 		if kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map && kind != reflect.Interface {
 			return errNull
