@@ -177,17 +177,22 @@ func mistyped(err error) bool {
 		errors.Is(err, errmap.ErrNotFound) || errors.Is(err, errmap.ErrUnsupported))
 }
 
-// risky reports whether Spanner might accept the natural types and change a
-// value, or has nothing to type a bare NULL by.
+// risky reports whether the natural types might give a wrong result instead of
+// a refusal.
 func (b *binding) risky() bool {
 	for i := range b.statement.Params {
-		arg := b.arg(i)
-		if !b.naturalIsSafe(arg) || b.postgres && arg.Ambiguous() {
+		switch arg := b.arg(i); {
+		case !b.naturalIsSafe(arg), !b.postgres && arg.SpellsTime():
 			return true
-		}
-		if arg.Type == nil {
-			switch b.statement.places()[i] {
-			case sqltext.Paired, sqltext.Tested, sqltext.Optional:
+		case arg.Type == nil:
+			// Spanner has nothing to type a bare NULL by, or takes the wrong thing.
+			if place := b.statement.places()[i]; place == sqltext.Paired || place == sqltext.Tested || place == sqltext.Optional {
+				return true
+			}
+		case arg.Type == value.Float64 && !arg.IsNull() && b.statement.Verb != "INSERT":
+			// As a FLOAT64, 0.1 is not equal to the FLOAT32 that it was stored as,
+			// and is equal to several NUMERICs.
+			if place := b.statement.places()[i]; place == sqltext.Direct || place == sqltext.Optional {
 				return true
 			}
 		}
@@ -197,13 +202,15 @@ func (b *binding) risky() bool {
 
 // naturalIsSafe reports whether Spanner uses arg as it is or refuses it.
 func (b *binding) naturalIsSafe(arg *value.Arg) bool {
-	switch {
-	case b.statement.Kind != sqltext.DML:
-		return b.postgres || !arg.LacksZone()
-	case b.postgres:
+	switch write := b.statement.Kind == sqltext.DML; {
+	case b.postgres && write:
 		return arg.CastsExactly()
+	case b.postgres:
+		return !arg.Ambiguous()
+	case write:
+		return arg.CoercesExactly()
 	}
-	return arg.CoercesExactly()
+	return !arg.LacksZone()
 }
 
 func (b *binding) encode() (wire.Params, error) {

@@ -195,7 +195,7 @@ func (b *binding) settleDoubts(ctx context.Context, p planner) error {
 	}
 	var open []int
 	for i := range b.statement.Params {
-		if arg := b.arg(i); !arg.IsNull() && b.plan.doubtful(i, arg) {
+		if arg := b.arg(i); !arg.IsNull() && b.plan.doubtful(i, arg) && !b.mayRound(i) {
 			if _, known := b.plan.natural[doubt{i, string(arg.Type.Encoded())}]; !known {
 				open = append(open, i)
 			}
@@ -216,19 +216,22 @@ func (b *binding) settleDoubts(ctx context.Context, p planner) error {
 	return nil
 }
 
+// mayRound reports whether PostgreSQL would take the ith argument's natural type
+// where the plan has an integer, and store it rounded. There the plan is trusted.
+func (b *binding) mayRound(i int) bool {
+	if !b.postgres || b.statement.Kind != sqltext.DML || b.plan.types[i] != value.Int64 || b.plan.places[i] == sqltext.Factor {
+		return false
+	}
+	t := b.arg(i).Type
+	return t == value.Float64 || t == value.Float32 || t == value.PGNumeric
+}
+
 // probe declares the open parameters, and halves them until it knows which of
 // them Spanner refuses.
 func (b *binding) probe(ctx context.Context, p planner, into *plan, open []int) error {
 	_, err := b.statement.ask(ctx, b.db, p, func(i int) *value.Type {
-		arg := b.arg(i)
-		_, isOpen := slices.BinarySearch(open, i)
-		switch {
-		case isOpen && b.postgres && !b.naturalIsSafe(arg) && into.types[i] == value.Int64 && into.places[i] != sqltext.Factor:
-			// PostgreSQL would take a fraction and round it. It takes text only
-			// where the parameter has no context.
-			return value.String
-		case isOpen, into.types[i] == nil:
-			return naturalType(arg, into.places[i])
+		if _, isOpen := slices.BinarySearch(open, i); isOpen || into.types[i] == nil {
+			return naturalType(b.arg(i), into.places[i])
 		}
 		return nil
 	})

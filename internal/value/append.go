@@ -54,7 +54,8 @@ func (a *Arg) append(b []byte, as *Type) ([]byte, error) {
 	case a.form == formCommit:
 		return nil, errors.New("spanner.CommitTimestamp fits only a TIMESTAMP column")
 	case a.Type.ProtoName != "" && as.ProtoName != "" && a.Type.ProtoName != as.ProtoName,
-		a.Type.Code == codeProto && as.Code != codeProto && as.Code != codeBytes:
+		a.Type.Code == codeProto && as.Code != codeProto && as.Code != codeBytes,
+		a.form == formText && as.Code == codeProto: // Spanner reads a string as the message's text form.
 		return nil, errMismatch
 	}
 	switch as.Code {

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"reflect"
@@ -95,15 +96,25 @@ func (a Arg) CoercesExactly() bool {
 
 // LacksZone reports whether a is a string that GoogleSQL would read as a
 // TIMESTAMP in Los Angeles, in a query too.
-func (a Arg) LacksZone() bool { return a.form == formText && a.Type == String && lacksZone(a.text) }
+func (a Arg) LacksZone() bool {
+	return a.form == formText && a.Type == String && matchesTime(zoneless, a.text)
+}
 
-// Ambiguous reports whether a is a time or bytes, or a list of them. Go uses
-// each for several Spanner types, which compare differently.
+// SpellsTime reports whether a is a string that converts to a DATE or a
+// TIMESTAMP. GoogleSQL takes any string for those, and fails later on most forms.
+func (a Arg) SpellsTime() bool {
+	return a.form == formText && a.Type == String && matchesTime(timeText, a.text)
+}
+
+// Ambiguous reports whether a is a time, a date or bytes, or a list of them. Go
+// uses each for several Spanner types, which compare differently: PostgreSQL
+// takes a date for its midnight in Los Angeles.
 func (a Arg) Ambiguous() bool {
 	if a.form == formNull || a.form == formRaw {
 		return false
 	}
-	return a.Type == Timestamp || a.Type == Bytes || a.Type.Elem == Timestamp || a.Type.Elem == Bytes
+	t := cmp.Or(a.Type.Elem, a.Type)
+	return t == Timestamp || t == Date || t == Bytes
 }
 
 // Clone returns an Arg that shares no mutable memory with the caller.

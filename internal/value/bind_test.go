@@ -229,6 +229,7 @@ func TestConversionKeepsTheValueOrFails(t *testing.T) {
 		{5, Interval, refusal("ISO 8601")},
 		{&spannerpb.Type{}, String, refusal("do not match")},
 		{&spannerpb.StructType{}, messageType, refusal("do not match")},
+		{"code: BOOL", messageType, refusal("do not match")},
 		{[]byte{8, 1}, messageType, "CAE="},
 		{sql.NullString{}, ArrayOf(Int64), nil},
 		{[]float64{0.5}, ArrayOf(Float32), []any{0.5}},
@@ -290,6 +291,7 @@ func TestArgsThatSpannerCouldChangeAreKnown(t *testing.T) {
 		{rat("1234567890123456.789"), false, false, false},
 		{1.0, false, true, false},
 		{noon, false, true, true},
+		{civil.DateOf(noon), false, true, true},
 		{[][]byte{}, false, true, true},
 	} {
 		a, _ := Bind(tc.v, dsn.GoogleSQL)

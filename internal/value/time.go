@@ -118,10 +118,11 @@ func textToTime(text string, as *Type) (time.Time, error) {
 // zoneless matches all that GoogleSQL reads as a TIMESTAMP in its default zone.
 var zoneless = regexp.MustCompile(`^\d{4,5}-\d\d?-\d\d?(?:[Tt ]+\d\d?:\d\d?(?::\d\d?(?:\.\d*)?)?)?$`)
 
-func lacksZone(text string) bool {
+// matchesTime reports whether pattern, which starts with a date, matches text.
+func matchesTime(pattern *regexp.Regexp, text string) bool {
 	// Every string argument comes here, so rule most out at a glance.
 	text = strings.TrimSpace(text)
-	return len(text) >= len("2006-1-2") && (text[4] == '-' || text[5] == '-') && text[0]-'0' <= 9 && zoneless.MatchString(text)
+	return len(text) >= len("2006-1-2") && (text[4] == '-' || text[5] == '-') && text[0]-'0' <= 9 && pattern.MatchString(text)
 }
 
 // Nine digits of years, months or days pass Spanner's range, and fit an int64.
