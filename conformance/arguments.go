@@ -104,6 +104,7 @@ var argumentRules = []rule{
 		write{"c_date", time.Date(2024, 2, 29, 0, 0, 0, 0, losAngeles), leapDay},
 		write{"c_date", leapDate, leapDay},
 		write{"c_date", "2024-02-29", leapDay},
+		write{"c_date", "2024-02-29T00:00:00+09:00", leapDay},
 		write{"c_date", noon, refusal("DATE")},
 		write{"c_date_array", []time.Time{time.Date(2024, 2, 29, 0, 0, 0, 0, tokyo)}, []time.Time{leapDay}},
 	),

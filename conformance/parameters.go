@@ -46,6 +46,22 @@ var parameterRules = []rule{
 		c.returns("", "SELECT id FROM {items} WHERE id = ?", 1.5)
 		c.refused(c.row("SELECT id FROM {items} WHERE id = ?", "12x").Err(), errmap.ErrConversion, "argument 1", "string", "INT64")
 		c.refused(c.row("SELECT id FROM {types} WHERE c_timestamp > ?", "2024-02-29").Err(), errmap.ErrConversion, "time zone")
+		c.refused(c.row("SELECT id FROM {types} WHERE c_timestamp >= ?", leapDate).Err(), errmap.ErrConversion, "time zone")
+		c.refused(c.row("SELECT id FROM {types} WHERE c_date > ?", noon).Err(), errmap.ErrConversion, "time of day")
+	}},
+	{"a float compares as the type of its column", func(c *check) {
+		c.exec("DELETE FROM {types} WHERE true") // The emulator crashes if PostgreSQL compares a NULL real.
+		c.returns("1", "SELECT COUNT(*) FROM {types} WHERE id = ? AND c_float32 = ?", c.storeValue("c_float32", 0.1), 0.1)
+		id := c.storeValue("c_numeric", "100000000000.000000001")
+		c.returns("1", "SELECT COUNT(*) FROM {types} WHERE id = ? AND c_numeric > ?", id, 1e11)
+	}},
+	{"a fraction is not rounded on its way through an expression", func(c *check) {
+		c.insert(1)
+		for _, expression := range []string{"COALESCE(?, n)", "n + ?", "(?)"} {
+			c.refused(c.try("UPDATE {items} SET n = "+expression+" WHERE true", 1.5), errmap.ErrConversion, "float64", "INT64")
+		}
+		c.exec("UPDATE {items} SET n = COALESCE(?, n) WHERE true", 2.0)
+		c.returns("2", "SELECT n FROM {items}")
 	}},
 	{"a slice is a list to search", func(c *check) {
 		c.insert(1, 2, 3)

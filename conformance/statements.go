@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -48,17 +49,24 @@ var statementRules = []rule{
 		c.refused(c.try("SELECT @wanted", sql.Named("wanted", 1), sql.Named("surplus", 2)), errmap.ErrInvalid, "surplus")
 		c.refused(c.try("SELECT @wanted, @absent", sql.Named("wanted", 1)), errmap.ErrInvalid, "absent")
 	}},
-	{"comments, hints, a semicolon, a byte-order mark, CRLF and letter case change nothing", func(c *check) {
-		hint := c.either("@{FORCE_JOIN_ORDER=TRUE} ", "/*@ FORCE_JOIN_ORDER=TRUE */ ")
-		for id, dress := range []string{"/* DROP */ %s", "-- SELECT\r\n%s\r\n", "%s;", "%s ; -- done", "\ufeff%s", "\n\t %s", hint + "%s"} {
+	{"comments, a semicolon, a byte-order mark, CRLF and letter case change nothing", func(c *check) {
+		for id, dress := range []string{"/* DROP */ %s", "-- SELECT\r\n%s\r\n", "%s;", "%s ; -- done", "\ufeff%s", "\n\t %s"} {
 			c.affected(c.exec(fmt.Sprintf(dress, "iNsErT\r\ninto {items} (id) Values (?)"), id), 1)
 			c.returns(strconv.Itoa(id), fmt.Sprintf(dress, "sElEcT id\r\nfrom {items} where id = ?"), id)
-			if !strings.HasPrefix(dress, hint) {
-				c.returns("false", fmt.Sprintf(dress, "sHoW Auto_Batch_Dml"))
-			}
+			c.returns("false", fmt.Sprintf(dress, "sHoW Auto_Batch_Dml"))
 		}
 		c.returns("1", "((SELECT 1))")
 		c.returns("1", "WITH one AS (SELECT 1 AS n) SELECT n FROM one")
+	}},
+	{"a leading hint changes nothing", func(c *check) {
+		hint := c.either("@{%s} ", "/*@ %s */ ")
+		c.returns("1", fmt.Sprintf(hint, "USE_ADDITIONAL_PARALLELISM=TRUE")+"SELECT ?", 1)
+		err := c.try(fmt.Sprintf(hint, "LOCK_SCANNED_RANGES=exclusive")+insertItem, 1)
+		if errors.Is(err, errmap.ErrInvalid) && strings.Contains(err.Error(), "Unsupported hint") {
+			c.Skipf("the server takes no hint on DML: %v", err)
+		}
+		c.must(err)
+		c.holds("1")
 	}},
 	{"a bad query fails at Query, not at Next", func(c *check) {
 		in, _ := c.begin(nil)
