@@ -25,7 +25,7 @@ type definition struct {
 
 func (p *plan) definition(field *schema.Field) definition {
 	name := string(field.DataType)
-	if custom, ok := reflect.New(field.IndirectFieldType).Interface().(migrator.GormDataTypeInterface); ok {
+	if custom, ok := reflect.TypeAssert[migrator.GormDataTypeInterface](reflect.New(field.IndirectFieldType)); ok {
 		if own := custom.GormDBDataType(p.db, field); own != "" {
 			name = own
 		}

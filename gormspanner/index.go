@@ -206,11 +206,13 @@ func (m spannerMigrator) GetIndexes(value any) ([]gorm.Index, error) {
 	return inspect(m, value, func(p *plan, s subject) []gorm.Index {
 		var indexes []gorm.Index
 		for _, r := range p.about("indexes", s.table) {
-			if name := r["index_name"]; !r.is("spanner_is_managed") {
+			name := r["index_name"]
+			columns := p.keyColumns(s.table, name)
+			if added := name == primaryKeyIndex && slices.Equal(columns, []string{addedKey}); !added && !r.is("spanner_is_managed") {
 				indexes = append(indexes, &migrator.Index{
 					TableName:       s.table.name,
 					NameValue:       name,
-					ColumnList:      p.keyColumns(s.table, name),
+					ColumnList:      columns,
 					PrimaryKeyValue: sql.NullBool{Bool: name == primaryKeyIndex, Valid: true},
 					UniqueValue:     sql.NullBool{Bool: r.is("is_unique"), Valid: true},
 				})

@@ -20,7 +20,7 @@ type spannerMigrator struct {
 }
 
 func (d *dialector) Migrator(db *gorm.DB) gorm.Migrator {
-	return spannerMigrator{migrator.Migrator{Config: migrator.Config{DB: db, Dialector: d}}, d}
+	return spannerMigrator{migrator.Migrator{DB: db, Dialector: d}, d}
 }
 
 // A plan is the DDL of one call.

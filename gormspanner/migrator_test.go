@@ -92,8 +92,9 @@ func TestAutoMigrateIsOneOperationAndThenNone(t *testing.T) {
 		ok(t, db.Exec("INSERT INTO defaults (sorted) VALUES (1), (2)"))
 		var got Defaults
 		ok(t, db.First(&got))
-		equal(t, "defaults", fmt.Sprintln(got.Text, got.Int, got.Float, got.Bool, got.None, got.List != nil, got.Price, got.Day.Day(), got.Sum, got.Blob, got.Then.Local().Hour()),
-			`it's \ ? -3 1.5 true <nil> true 2 2 3 [97 98] 3`+"\n")
+		equal(t, "defaults", fmt.Sprintln(got.Text, got.Int, got.Float, got.Bool, got.None,
+			got.List != nil, got.Price, got.Day.Day(), got.Sum, string(got.Blob), got.Then.Local().Hour()),
+			`it's \ ? -3 1.5 true <nil> true 2 2 3 ab 3`+"\n")
 
 		singers := []Singer{{Albums: []Album{{}, {}}}, {}, {}}
 		ok(t, db.Create(&singers))

@@ -46,6 +46,9 @@ func (d *dialector) parentOf(model *schema.Schema) (parent path, onDelete string
 	return path{}, ""
 }
 
+// addedKey is the key column of a model that has none.
+const addedKey = "rowid"
+
 // createTable puts the indexes right after the table, where Spanner knows that
 // they need no backfill.
 func (p *plan) createTable(s subject) {
@@ -65,12 +68,12 @@ func (p *plan) createTable(s subject) {
 		key = append(key, p.quote(name))
 	}
 	if len(key) == 0 { // Spanner needs one
-		name := "rowid"
+		name := addedKey
 		for s.model.FieldsByDBName[name] != nil {
 			name += "_"
 		}
 		key = []string{p.quote(name)}
-		c := definition{columnType: columnType{scalar: intType, serial: true, rest: p.pick("HIDDEN", "")}, notNull: true}
+		c := definition{scalar: intType, serial: true, rest: p.pick("HIDDEN", ""), notNull: true}
 		items = append(items, words(key[0], p.declare(c)))
 	}
 	for _, foreign := range p.foreignKeys(s) {

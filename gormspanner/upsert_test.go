@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/spandrel/spandrel/errmap"
+	"github.com/spandrel/spandrel/gormspanner"
 )
 
 type Item struct {
@@ -211,6 +212,31 @@ func TestUpsertUsesTheServersStatement(t *testing.T) {
 		if again, _ := sent(update, "ON CONFLICT"); tried < all && again > 0 {
 			t.Error("ON CONFLICT was tried again after the server refused it")
 		}
+	}, &Item{})
+}
+
+func TestUpsertThatLosesARace(t *testing.T) {
+	t.Parallel()
+	inBothDialects(t, func(t *testing.T, db database) {
+		rival, err := gorm.Open(gormspanner.Open(db.proxy.DSN()))
+		noError(t, err)
+		pool, err := rival.DB()
+		noError(t, err)
+		defer pool.Close()
+		add := func(tx *gorm.DB) error {
+			return tx.Clauses(clause.OnConflict{Columns: byCode, DoUpdates: set("stock", "items.stock + excluded.stock")}).
+				Create(new(item(0, "a", "one", 1))).Error
+		}
+		err = db.Transaction(func(tx *gorm.DB) error {
+			noError(t, add(tx))
+			db.proxy.AbortTransactions()
+			return add(rival)
+		})
+		if !errors.Is(err, errmap.ErrSerialization) {
+			t.Errorf("the loser got %v", err)
+		}
+		noError(t, add(db.DB))
+		equal(t, "table after the loser has tried again", storedItems(t, db.DB), "a/one/2")
 	}, &Item{})
 }
 
