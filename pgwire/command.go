@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spandrel/spandrel/internal/engine"
 	"github.com/spandrel/spandrel/internal/sqltext"
@@ -107,7 +108,7 @@ func (s *session) prepareCommand(c *syntax.Prepare) error {
 	if err != nil {
 		return err
 	}
-	st.declared = append(c.Types[:len(c.Types):len(c.Types)], st.declared[min(len(c.Types), len(st.declared)):]...)
+	st.declared = slices.Concat(c.Types, st.declared[min(len(c.Types), len(st.declared)):])
 	if _, err := s.plan(st, true); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -77,7 +78,7 @@ func FuzzMessages(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, input []byte, logIn bool) {
 		if logIn {
-			input = append(hello[:len(hello):len(hello)], input...)
+			input = slices.Concat(hello, input)
 		}
 		pipe, _ := net.Pipe()
 		conn := &playback{Conn: pipe, in: bytes.NewReader(input), closed: make(chan struct{})}

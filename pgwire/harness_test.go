@@ -115,19 +115,19 @@ func (c client) number(sql string, args ...any) (n int64) {
 }
 
 // refused runs a statement that must fail with the given SQLSTATE.
-func (c client) refused(state, sql string, args ...any) *pgconn.PgError {
+func (c client) refused(state, sql string, args ...any) pgconn.PgError {
 	c.t.Helper()
 	_, err := c.Exec(c.t.Context(), sql, args...)
 	return wantState(c.t, err, state)
 }
 
-func wantState(t testing.TB, err error, state string) *pgconn.PgError {
+func wantState(t testing.TB, err error, state string) pgconn.PgError {
 	t.Helper()
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || e.Code != state {
 		t.Fatalf("got %v, want SQLSTATE %s", err, state)
 	}
-	return e
+	return *e
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

@@ -237,7 +237,8 @@ func (r *Reader) split() error {
 	// Unquoting never lengthens, so the fields stay views of one array.
 	r.data, r.fields = slices.Grow(r.data[:0], len(r.record)), r.fields[:0]
 	for rest := r.record; ; {
-		start, size := len(r.data), 0
+		start := len(r.data)
+		var size int
 		var quoted bool
 		if r.options.format == textFormat {
 			size = r.unescape(rest)

@@ -24,9 +24,15 @@ func parseInterval(text string) (pgtype.Interval, bool) {
 	return pgtype.Interval{Months: v.Months, Days: v.Days, Microseconds: micros.Int64()}, micros.IsInt64()
 }
 
-func appendInterval(b []byte, v pgtype.Interval) []byte {
+func appendInterval(b []byte, v pgtype.Interval) ([]byte, error) {
+	// Each part of Spanner's interval spans at most 10,000 years.
+	const months, days = 120_000, 3_660_000
+	within := func(n, most int64) bool { return -most <= n && n <= most }
+	if !within(int64(v.Months), months) || !within(int64(v.Days), days) || !within(v.Microseconds, days*secondsPerDay*1e6) {
+		return nil, errRange
+	}
 	nanos := big.NewInt(v.Microseconds)
-	return wire.AppendString(b, spanner.Interval{Months: v.Months, Days: v.Days, Nanos: nanos.Mul(nanos, big.NewInt(1000))}.String())
+	return wire.AppendString(b, spanner.Interval{Months: v.Months, Days: v.Days, Nanos: nanos.Mul(nanos, big.NewInt(1000))}.String()), nil
 }
 
 func encodeInterval(b []byte, c wire.Cell, _ *Style) ([]byte, bool) {
@@ -72,7 +78,7 @@ func decodeInterval(b, data []byte, _ *Style) ([]byte, error) {
 		Microseconds: int64(binary.BigEndian.Uint64(data)),
 		Days:         int32(binary.BigEndian.Uint32(data[8:])),
 		Months:       int32(binary.BigEndian.Uint32(data[12:])),
-	}), nil
+	})
 }
 
 // intervalPart matches a time, or a number and its unit.
@@ -93,7 +99,7 @@ var units = map[string][3]int64{
 func decodeIntervalText(b, data []byte, _ *Style) ([]byte, error) {
 	text := strings.ToLower(strings.Trim(string(data), spaces))
 	if v, ok := parseInterval(text); ok {
-		return appendInterval(b, v), nil
+		return appendInterval(b, v)
 	}
 	var total [3]big.Rat
 	add := func(sign, amount string, unit [3]int64) {
@@ -136,5 +142,5 @@ func decodeIntervalText(b, data []byte, _ *Style) ([]byte, error) {
 		}
 		whole[i] = n.Int64()
 	}
-	return appendInterval(b, pgtype.Interval{Months: int32(whole[0]), Days: int32(whole[1]), Microseconds: whole[2]}), nil
+	return appendInterval(b, pgtype.Interval{Months: int32(whole[0]), Days: int32(whole[1]), Microseconds: whole[2]})
 }

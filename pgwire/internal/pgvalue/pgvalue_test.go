@@ -66,6 +66,7 @@ func TestWhatPostgreSQLWouldGuessOrSpannerCannotHold(t *testing.T) {
 		{"numeric", "-Infinity", "", "0A000"},
 		{"bigint[]", "{{1},{2}}", "", "0A000"},
 		{"interval", "1.5 months", "", "22007"},
+		{"interval", "10001 years", "", "22003"},
 	} {
 		cell, err := decode(t, Named(c.typ), []byte(c.text), false, &Style{Zone: time.UTC, Order: c.order})
 		got := string(cell.Data)

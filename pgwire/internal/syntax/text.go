@@ -14,17 +14,17 @@ func SchemaTag(s *sqltext.Statement) string {
 	if s.Verb != "CREATE" && s.Verb != "ALTER" && s.Verb != "DROP" {
 		return s.Verb
 	}
-	tag := s.Verb
+	words := []string{s.Verb}
 	for t := range sqltext.Tokens(s.SQL, dsn.PostgreSQL) {
-		switch {
-		case slices.ContainsFunc([]string{s.Verb, "OR", "REPLACE", "UNIQUE"}, t.Is):
-		case slices.ContainsFunc([]string{"CHANGE", "SEARCH", "LOCALITY"}, t.Is):
-			tag += " " + strings.ToUpper(t.Text)
-		default:
-			return tag + " " + strings.ToUpper(t.Text)
+		if slices.ContainsFunc([]string{s.Verb, "OR", "REPLACE", "UNIQUE"}, t.Is) {
+			continue
+		}
+		// These start the name of a kind of object, as in CHANGE STREAM.
+		if words = append(words, strings.ToUpper(t.Text)); len(words) > 2 || !slices.ContainsFunc([]string{"CHANGE", "SEARCH", "LOCALITY"}, t.Is) {
+			break
 		}
 	}
-	return tag
+	return strings.Join(words, " ")
 }
 
 var zoneless = regexp.MustCompile(`^'\d{4}-\d\d?-\d\d?[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?'$`)
