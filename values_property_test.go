@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -87,7 +88,7 @@ func (k valuesKind) draw(r *rand.Rand, n int) (scalar, list any) {
 	}
 	if n%3 == 0 {
 		at := r.IntN(len(elements) + 1)
-		return scalar, append(append(elements[:at:at], nil), elements[at:]...)
+		return scalar, slices.Insert(elements, at, nil)
 	}
 	plain := reflect.MakeSlice(reflect.SliceOf(reflect.TypeOf(scalar)), 0, 0)
 	for _, e := range elements {

@@ -3,6 +3,7 @@ package spandrel_test
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/spandrel/spandrel/dsn"
@@ -19,18 +20,18 @@ var valuesTypes = map[string][2]string{
 
 // valuesDatabase has a table v, with a column of each type and one of its array.
 func valuesDatabase(t *testing.T, d dsn.Dialect) *spandreltest.Database {
-	columns := ""
+	var columns strings.Builder
 	for name, types := range valuesTypes {
 		if d == dsn.PostgreSQL {
-			columns += fmt.Sprintf(", %s %s, %[1]s_list %[2]s[]", name, types[1])
+			fmt.Fprintf(&columns, ", %s %s, %[1]s_list %[2]s[]", name, types[1])
 		} else {
-			columns += fmt.Sprintf(", %s %s, %[1]s_list ARRAY<%[2]s>", name, types[0])
+			fmt.Fprintf(&columns, ", %s %s, %[1]s_list ARRAY<%[2]s>", name, types[0])
 		}
 	}
 	if d == dsn.PostgreSQL {
-		return spandreltest.NewDatabase(t, d, "CREATE TABLE v (id bigint PRIMARY KEY"+columns+")")
+		return spandreltest.NewDatabase(t, d, "CREATE TABLE v (id bigint PRIMARY KEY"+columns.String()+")")
 	}
-	return spandreltest.NewDatabase(t, d, "CREATE TABLE v (id INT64"+columns+") PRIMARY KEY (id)")
+	return spandreltest.NewDatabase(t, d, "CREATE TABLE v (id INT64"+columns.String()+") PRIMARY KEY (id)")
 }
 
 func valuesEachDialect(t *testing.T, test func(t *testing.T, d dsn.Dialect)) {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,7 +128,7 @@ func reads(name string, all ...read) rule {
 		for _, r := range all {
 			rows := c.query("SELECT "+r.column+" FROM {types} WHERE id = ?", c.storeValue(r.column, r.stored))
 			c.next(rows)
-			for i, want := range append(r.plain[:len(r.plain):len(r.plain)], r.rich...) {
+			for i, want := range slices.Concat(r.plain, r.rich) {
 				c.scans(rows, r.column, want, i >= len(r.plain))
 			}
 			c.must(rows.Close())

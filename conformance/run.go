@@ -187,10 +187,11 @@ func (s *suite) columns() []column {
 }
 
 func (s *suite) typeColumns() string {
-	list := s.either("committed TIMESTAMP OPTIONS (allow_commit_timestamp = true)", "committed spanner.commit_timestamp")
+	list := []string{s.either("committed TIMESTAMP OPTIONS (allow_commit_timestamp = true)", "committed spanner.commit_timestamp")}
 	for _, c := range s.columns() {
-		list += ", " + c.name + " " + s.either(c.googleSQL, c.postgreSQL) +
-			", " + c.name + "_array " + s.either("ARRAY<"+c.googleSQL+">", c.postgreSQL+"[]")
+		list = append(list,
+			c.name+" "+s.either(c.googleSQL, c.postgreSQL),
+			c.name+"_array "+s.either("ARRAY<"+c.googleSQL+">", c.postgreSQL+"[]"))
 	}
-	return list
+	return strings.Join(list, ", ")
 }

@@ -64,7 +64,7 @@ var scriptRules = []rule{
 		// Only the data shows that the second statement must fail, so the first is applied.
 		err := c.try(c.createTable("{made}", column) + "; ALTER TABLE {items} ADD CONSTRAINT {items}_large CHECK (n > 5); " +
 			c.createTable("{unmade}", column))
-		c.failedAt(err, err, 1, 1)
+		c.stoppedAt(err, 1, 1)
 		c.returns("0", "SELECT COUNT(*) FROM {made}")
 		c.refused(c.try("SELECT 1 FROM {unmade}"), errmap.ErrUndefinedTable)
 	}},
@@ -74,12 +74,17 @@ var scriptRules = []rule{
 	}},
 }
 
-// failedAt expects the account of a script or batch that failed.
 func (c *check) failedAt(err, kind error, index, applied int) {
+	c.Helper()
+	c.refused(err, kind)
+	c.stoppedAt(err, index, applied)
+}
+
+// stoppedAt expects the account of a script or batch that failed.
+func (c *check) stoppedAt(err error, index, applied int) {
 	c.Helper()
 	failure, ok := errors.AsType[*errmap.BatchError](err)
 	if !ok || failure.Index != index || failure.Applied != applied {
 		c.Fatalf("got the error %v; want a BatchError with Index %d and Applied %d", err, index, applied)
 	}
-	c.refused(err, kind)
 }

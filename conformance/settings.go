@@ -45,7 +45,7 @@ var settingRules = []rule{
 	}},
 	{"a bad setting is refused by name", func(c *check) {
 		c.refused(c.try("SET statement_timeout = 'soon'"), errmap.ErrInvalid, "statement_timeout")
-		c.refused(c.try("SET statment_timeout = '1s'"), errmap.ErrNotFound, "statement_timeout")
+		c.refused(c.try("SET statement_timeot = '1s'"), errmap.ErrNotFound, "statement_timeout")
 		c.refused(c.try("SHOW absent"), errmap.ErrNotFound, "absent")
 	}},
 	{"SET through the pool does not reach its next user", func(c *check) {

@@ -93,7 +93,7 @@ func (a *Arg) setCell(t *Type, c wire.Cell) error {
 		}
 		return eachCell(c, func(i int, e wire.Cell) error { return args[i].setCell(t.part(i), e) })
 	}
-	ok := false
+	var ok bool
 	switch t.Code {
 	case codeBool:
 		var v bool

@@ -74,7 +74,7 @@ func callEncoder(rv reflect.Value) (any, error) {
 	if rv.Kind() == reflect.Pointer && rv.IsNil() {
 		defer func() { _ = recover() }()
 	}
-	if e, ok := rv.Interface().(spanner.Encoder); ok {
+	if e, ok := reflect.TypeAssert[spanner.Encoder](rv); ok {
 		return e.EncodeSpanner()
 	}
 	return rv.Interface().(driver.Valuer).Value()

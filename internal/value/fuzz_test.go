@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"math/big"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func FuzzCells(f *testing.F) {
 		f.Add(cellOf(f, v).Append(nil))
 	}
 	types := []*Type{futureType, messageType, enumType, singerType}
-	for _, t := range append(types[:len(types):len(types)], scalars...) {
+	for _, t := range slices.Concat(types, scalars) {
 		types = append(types, t, ArrayOf(t))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

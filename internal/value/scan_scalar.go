@@ -14,7 +14,7 @@ import (
 
 // put stores x in v, whose underlying type is that of x.
 func put[T any](v reflect.Value, x T) {
-	p, ok := v.Addr().Interface().(*T)
+	p, ok := reflect.TypeAssert[*T](v.Addr())
 	if !ok {
 		p = v.Addr().Convert(reflect.TypeFor[*T]()).Interface().(*T)
 	}
@@ -124,7 +124,7 @@ func storeText(text string, binary bool, v reflect.Value, g *goType) error {
 	case g.scalar == Numeric:
 		return storeBig(text, v, g)
 	}
-	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		return u.UnmarshalText([]byte(text))
 	}
 	return errMismatch
