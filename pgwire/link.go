@@ -40,6 +40,8 @@ type link struct {
 	broken error
 	// cut says that a write failed, perhaps inside a message, so nothing more can be said.
 	cut bool
+	// unread is the size of a message that was refused for its length.
+	unread int64
 }
 
 func (l *link) attach(conn net.Conn) {
@@ -93,6 +95,7 @@ func (l *link) readBody() ([]byte, error) {
 	if size < 0 {
 		return nil, l.breach("invalid message length")
 	} else if size > int64(l.limit) {
+		l.unread = size
 		return nil, l.fail(pgerr.New(pgerr.Limit, "a message of %d bytes is over the limit of %d", size, l.limit))
 	}
 	start := len(l.in)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"runtime"
 	"slices"
 	"strings"
@@ -144,7 +145,11 @@ func TestLimits(t *testing.T) {
 
 	// The refusal does not wait for the body.
 	must(p.conn.Write(binary.BigEndian.AppendUint32([]byte{'Q'}, 1<<30)))(t)
-	equal(t, "a long message", p.until("closed"), "FATAL 54000; closed")
+	equal(t, "a long message", p.until("FATAL"), "FATAL 54000")
+	must(0, p.conn.(*net.TCPConn).CloseWrite())(t)
+	p.until("closed")
+	roomy, _ = onFake(t, pgwire.Config{MaxMessageSize: 1 << 20})
+	roomy.connect(t, "").refused("54000", "--"+strings.Repeat("x", 8<<20))
 	p = s.logIn(t)
 	must(p.conn.Write([]byte("?\x00\x00\x00\x04")))(t)
 	equal(t, "an unknown message", p.until("closed"), "FATAL 08P01; closed")

@@ -20,7 +20,7 @@ type session struct {
 	server   *Server
 	pid      uint32
 	remote   bool // it came through a listener that other machines can reach
-	admitted bool // guarded by the server's lock
+	admitted bool // it has one of the MaxConnections places
 	control  control
 	link     link
 	user     string
@@ -112,7 +112,10 @@ func (s *session) farewell(err error) {
 	s.link.broken = nil
 	s.control.setDeadline(time.Now().Add(farewellTime))
 	s.link.send(refusal.Response("FATAL"))
-	_ = s.link.flush() // There is no one left to tell.
+	// A client that is still writing would see a reset in place of the reason.
+	if s.link.flush() == nil && s.admitted {
+		_, _ = io.CopyN(io.Discard, s.link.reader, s.link.unread)
+	}
 }
 
 var errLeaving = errors.New("the server is shutting down")
