@@ -37,12 +37,20 @@ func CopyFrom(ctx context.Context, db Execer, table string, columns []string, ro
 			load.Op = wire.Upsert
 		}
 	}
+	var copier *engine.Copier
 	err = perform(ctx, db, "CopyFrom", func(ctx context.Context, c *engine.Conn, dialect dsn.Dialect) error {
 		load.Rows = bindRows(rows, columns, dialect)
-		stored, err = c.Copy(ctx, &load)
+		copier, err = c.PrepareCopy(ctx, &load)
 		return err
 	})
-	return stored, err
+	if err != nil {
+		return 0, err
+	}
+	// The source runs outside Exec, which holds a lock that it may need, and
+	// which database/sql would repeat if the source's error were ErrBadConn.
+	return copier.Run(ctx, func(finish func(*engine.Conn) error) error {
+		return perform(ctx, db, "CopyFrom", func(_ context.Context, c *engine.Conn, _ dsn.Dialect) error { return finish(c) })
+	})
 }
 
 func bindRows(rows iter.Seq2[[]any, error], columns []string, dialect dsn.Dialect) iter.Seq2[[]value.Arg, error] {

@@ -111,12 +111,14 @@ func TestAFailedScriptSaysWhichStatementsRemain(t *testing.T) {
 	onStage(t, "", func(t *testing.T, s *stage) {
 		const bad = "DELETE FROM missing WHERE true"
 		s.Reject(bad, fake.Error(codes.InvalidArgument, "Table not found: missing"))
-		s.Next("UpdateDatabaseDdl", failAfter(1, "no"))
+		s.Next("UpdateDatabaseDdl", failAfter(1, "no"), failAfter(1, "no"))
 		for _, test := range []struct {
 			script         []string
 			index, applied int
 		}{
 			{[]string{increment, "DROP TABLE a", "DROP TABLE b", "DROP TABLE c"}, 2, 2},
+			{[]string{"START BATCH DDL", "DROP TABLE a", "DROP TABLE b", "RUN BATCH"}, 2, 2},
+			{[]string{"START BATCH DML", increment, bad, "RUN BATCH"}, 2, 0},
 			{[]string{increment, counter, increment, bad}, 3, 0},
 			{[]string{"DROP TABLE a", increment, bad}, 2, 1},
 			{[]string{increment, "BEGIN", increment, "SAVEPOINT s", bad, "COMMIT"}, 4, 1},
@@ -126,6 +128,31 @@ func TestAFailedScriptSaysWhichStatementsRemain(t *testing.T) {
 			batchError(t, failure(t.Context(), conn, strings.Join(test.script, ";")), test.index, test.applied)
 			fails(t, failure(t.Context(), conn, "COMMIT"), errmap.ErrTransactionState)
 		}
+	})
+}
+
+func TestAScriptSaysWhichStatementsAnErrorMayConcern(t *testing.T) {
+	onStage(t, "&statement_timeout=1s", func(t *testing.T, s *stage) {
+		s.Next("UpdateDatabaseDdl", fake.Fail(fake.Error(codes.InvalidArgument, "Syntax error")))
+		fails(t, failure(t.Context(), s.db, "DROP TABLE a; DROP TABLE b; DROP TABLE"), errmap.ErrSyntax, "statements 1 to 3 failed and none was applied")
+
+		s.Next("Commit", fake.Wait(nil))
+		err := failure(t.Context(), s.db, "DROP TABLE a;"+increment+";"+increment+"; DROP TABLE b")
+		unknownOutcome(t, batchError(t, err, 1, 1).Err)
+		fails(t, err, context.DeadlineExceeded, "statements 2 to 3 did not finish, no later one ran")
+
+		conn := reserve(t, s.db)
+		exec(t, conn, "BEGIN")
+		s.Next("Commit", fake.Fail(fake.Error(codes.OutOfRange, "Check constraint c is violated")))
+		batchError(t, failure(t.Context(), conn, increment+"; COMMIT"), 0, 0)
+	})
+}
+
+func TestDDLIsSentAgainWhenTheServerRunsOutOfTime(t *testing.T) {
+	onStage(t, "", func(t *testing.T, s *stage) {
+		s.Next("UpdateDatabaseDdl", fake.Steps(fake.Apply, fake.Fail(fake.Error(codes.DeadlineExceeded, "too slow"))))
+		exec(t, s.db, createIndex)
+		equal(t, "calls", s.methods(), "UpdateDatabaseDdl UpdateDatabaseDdl GetOperation")
 	})
 }
 

@@ -170,11 +170,13 @@ func eachSessionKind(t *testing.T, test func(*testing.T, *rig), options ...spand
 func (r *rig) methods() string {
 	var names []string
 	for _, call := range r.Calls() {
-		if !strings.Contains(call.Method, "Session") {
-			names = append(names, call.Method)
-		}
+		names = append(names, call.Method)
 	}
-	return strings.Join(names, " ")
+	return withoutUpkeep(names)
+}
+
+func withoutUpkeep(methods []string) string {
+	return strings.Join(slices.DeleteFunc(methods, func(m string) bool { return strings.Contains(m, "Session") }), " ")
 }
 
 // A stage is a scripted server, and a warm database that reaches it.
@@ -198,6 +200,15 @@ func onStage(t *testing.T, parameters string, test func(*testing.T, *stage), opt
 		s.ResetCalls()
 		test(t, s)
 	})
+}
+
+// methods is as for a rig.
+func (s *stage) methods() string {
+	var names []string
+	for _, call := range s.Calls() {
+		names = append(names, call.Method)
+	}
+	return withoutUpkeep(names)
 }
 
 func (s *stage) statements() []*spannerpb.ExecuteSqlRequest {

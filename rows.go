@@ -50,7 +50,13 @@ func (r *rows) NextRow() (err error) {
 	return err
 }
 
+var errNoRow = errmap.New(errmap.ErrPrecondition, "there is no row to scan: call Next first")
+
 func (r *rows) ScanColumn(scan driver.ScanContext, i int, dest any) error {
+	// Between result sets, database/sql lets a Scan through with no row.
+	if i >= len(r.row) {
+		return errNoRow
+	}
 	return value.Scan(scan, r.columns.Types[i], r.row[i], dest)
 }
 

@@ -62,8 +62,12 @@ func RunTransaction(ctx context.Context, db Beginner, options *sql.TxOptions, wo
 			return err
 		}
 		defer tx.Rollback()
+		rerun.Finished = false
 		if err = work(ctx, tx); err == nil {
 			err = tx.Commit()
+		}
+		if rerun.Finished {
+			return rerun.Outcome // even if work itself committed
 		}
 		if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil {
 			return ctx.Err() // database/sql has rolled it back

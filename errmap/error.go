@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -119,5 +120,11 @@ func (e *Error) Is(target error) bool {
 	return target == error(e.kind) || e.kind == ErrTimeout && target == context.DeadlineExceeded
 }
 
-// Unwrap returns the cause, if the driver added to one.
-func (e *Error) Unwrap() error { return e.cause }
+// Unwrap returns the cause, if the driver added to one. It hides io.EOF, so
+// that no failure passes for the end of a result.
+func (e *Error) Unwrap() error {
+	if errors.Is(e.cause, io.EOF) {
+		return nil
+	}
+	return e.cause
+}

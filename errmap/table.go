@@ -36,6 +36,8 @@ var (
 	noColumn = when(`column <column>(?: of relation <table>)? does not exist|Unrecognized name: <column>|`+
 		`Column <column> is not present in table <table>|Column not found(?: in table <table>: <column>)?|Name <column> not found inside`, ErrUndefinedColumn)
 
+	// gRPC gives a reset the code of its HTTP/2 error, though Spanner said nothing.
+	resetStream = when(`^stream terminated by RST_STREAM`, ErrUnavailable)
 	// These are faults of the connection, which gRPC reports as INTERNAL.
 	brokenTransport = when(`stream terminated by RST_STREAM|HTTP/2 error code: INTERNAL_ERROR|Connection closed with unknown cause|`+
 		`Received unexpected EOS on DATA frame from server|Authentication backend internal server error\. Please retry`, ErrUnavailable)
@@ -72,8 +74,9 @@ var table = [...][]rule{
 		when(`^Database already exists`, ErrAlreadyExists).as("42P04"),
 		otherwise(ErrAlreadyExists),
 	},
-	codes.PermissionDenied: {otherwise(ErrPermission)},
+	codes.PermissionDenied: {resetStream, otherwise(ErrPermission)},
 	codes.ResourceExhausted: {
+		resetStream,
 		when(`(?i)message (?:after decompression )?(?:is )?(?:larger than max|too large)|exceeds maximum (?:allowed )?size|metadata size exceeds`, ErrLimit),
 		otherwise(ErrOverloaded),
 	},

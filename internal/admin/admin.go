@@ -40,7 +40,7 @@ const (
 // its result, not the result.
 func (c *Client) await(ctx context.Context, op *longrunningpb.Operation) (*longrunningpb.Operation, error) {
 	name := op.GetName()
-	method := rpc.Method{Name: longrunningpb.Operations_GetOperation_FullMethodName}
+	method := rpc.Method{Name: longrunningpb.Operations_GetOperation_FullMethodName, Admin: true}
 	for pause := time.Duration(0); !op.GetDone(); pause = min(max(2*pause, firstPoll), maxPoll) {
 		if err := c.pool.Client().Sleep(ctx, pause, nil); err != nil {
 			return nil, err

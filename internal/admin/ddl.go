@@ -50,7 +50,7 @@ func (c *Change) Start(ctx context.Context) error {
 	database := c.client.config.DatabasePath()
 	request := &databasepb.UpdateDatabaseDdlRequest{Database: database, Statements: c.statements, OperationId: c.ID}
 	op := new(longrunningpb.Operation)
-	call := c.client.pool.Client().Call(rpc.Method{Name: databasepb.DatabaseAdmin_UpdateDatabaseDdl_FullMethodName})
+	call := c.client.pool.Client().Call(rpc.Method{Name: databasepb.DatabaseAdmin_UpdateDatabaseDdl_FullMethodName, Admin: true})
 	err := call.Invoke(ctx, c.client.router("database", database), request, op)
 	if call.Doubt {
 		c.sent.Store(true)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
@@ -174,7 +173,7 @@ func (c *Conn) runWrites(ctx context.Context, settings *Settings, writes []*writ
 		done, err = c.updateWhole(&s, writes)
 	}
 	if s.leave(err) != nil {
-		return Result{}, batchFailure(writes, done, alone || c.tx.kind == implicit, err)
+		return Result{}, batchFailure(writes, done, alone || c.tx.kind == implicit || c.tx.txn.Ended(), err)
 	}
 	if s.Report != nil {
 		s.Report.Counts = counts(writes, writes[len(writes)-1].index+1)
@@ -207,7 +206,7 @@ func batchFailure(writes []*write, done int, atomic bool, err error) error {
 	index := writes[done].index
 	failure := &errmap.BatchError{Index: index, Applied: index, Counts: counts(writes[:done], index+1)[:index], Err: err}
 	undone := writes[done:]
-	if atomic || errors.Is(err, errmap.ErrSerialization) {
+	if atomic {
 		failure.Applied, undone = 0, writes
 	}
 	for _, w := range undone {

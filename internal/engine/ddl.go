@@ -44,8 +44,8 @@ func (c *Conn) administer(ctx context.Context, operation, sql string, work func(
 	if err != nil {
 		return err
 	}
-	if s.ReadOnly {
-		return s.leave(errReadOnly)
+	if err := c.mayWrite(s.Settings, false); err != nil {
+		return s.leave(err)
 	}
 	s.limitStatement(true)
 	err = work(&s)

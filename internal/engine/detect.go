@@ -10,7 +10,6 @@ import (
 
 	"github.com/spandrel/spandrel/dsn"
 	"github.com/spandrel/spandrel/internal/rpc"
-	"github.com/spandrel/spandrel/internal/stream"
 	"github.com/spandrel/spandrel/internal/txn"
 	"github.com/spandrel/spandrel/internal/wire"
 )
@@ -92,19 +91,21 @@ func (d *Database) ask(ctx context.Context) (*traits, error) {
 	return found, nil
 }
 
-// aside runs a small query outside any transaction. It uses the session of t,
-// unless that is nil.
-func (d *Database) aside(ctx context.Context, t *txn.Txn, s wire.Statement) (*stream.Reader, error) {
-	if t == nil {
-		t = txn.New(&d.env, txn.Options{})
-		defer t.Rollback(ctx)
+// host returns t, or if that is nil a transaction that done ends.
+func (d *Database) host(ctx context.Context, t *txn.Txn) (_ *txn.Txn, done func()) {
+	if t != nil {
+		return t, func() {}
 	}
-	return t.Aside(ctx, s)
+	t = txn.New(&d.env, txn.Options{})
+	return t, func() { t.Rollback(ctx) }
 }
 
-// lookUp is aside for a query of the driver's own. It returns the cells as text.
+// lookUp runs a small query of the driver's own beside t, which may be nil,
+// and returns its cells as text.
 func (d *Database) lookUp(ctx context.Context, t *txn.Txn, s wire.Statement, width int) (rows [][]string, err error) {
-	reader, err := d.aside(ctx, t, s)
+	t, done := d.host(ctx, t)
+	defer done()
+	reader, err := t.Aside(ctx, s)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -32,7 +33,6 @@ type KeyRange struct {
 // Apply commits mutations or, inside a transaction, keeps them for its commit.
 func (c *Conn) Apply(ctx context.Context, mutations []Mutation) error {
 	return c.mutate(ctx, "APPLY", func(s *scope) error {
-		s.limitStatement(false)
 		encoded := make([]wire.Mutation, 0, len(mutations))
 		for i := range mutations {
 			m := &mutations[i]
@@ -59,17 +59,21 @@ func (c *Conn) mutate(ctx context.Context, operation string, work func(*scope) e
 		return err
 	}
 	s, err := c.enter(ctx, operation, "")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.tx != nil && c.readOnly(), c.tx == nil && s.ReadOnly:
-		err = errReadOnly
+	}
+	s.limitStatement(false)
+	switch err = c.mayWrite(s.Settings, false); {
+	case err != nil:
 	case c.InBatch():
 		err = errBatchOpen
 	case c.tx != nil && c.tx.failed != nil:
 		err = c.tx.failed
 	default:
 		err = work(&s)
+	}
+	if errors.Is(err, errmap.ErrConversion) || errors.Is(err, errmap.ErrPrecondition) {
+		c.db.tables.Purge() // another client may have changed the types
 	}
 	return s.leave(err)
 }

@@ -52,7 +52,7 @@ func (c *Conn) openRows(r *Rows, call Call) error {
 	case partitioned && writes:
 		return errPartitionedInWrite
 	case c.tx != nil:
-		if t = c.started(); s.Staleness != c.current.Staleness && !c.satisfies(s.Staleness) {
+		if t = c.started(); !c.satisfies(s.Staleness) {
 			return errOtherStaleness
 		}
 	default:
@@ -81,8 +81,13 @@ func (c *Conn) openRows(r *Rows, call Call) error {
 
 // satisfies reports whether the reads of the open transaction are within a bound.
 func (c *Conn) satisfies(bound dsn.Staleness) bool {
-	strong := !c.readOnly() || c.db.transactionOptions(c.tx.settings).Staleness.Bound == dsn.Strong
-	return strong && bound.Bound != dsn.ExactStaleness && bound.Bound != dsn.ReadTimestamp
+	// The connection's own staleness is for read-only work.
+	own, strong := c.session.Staleness, true
+	if c.readOnly() {
+		own = c.tx.settings.Staleness
+		strong = c.db.transactionOptions(c.tx.settings).Staleness.Bound == dsn.Strong
+	}
+	return bound == own || strong && bound.Bound != dsn.ExactStaleness && bound.Bound != dsn.ReadTimestamp
 }
 
 // readOptions are those of the transaction of one query.
@@ -139,7 +144,9 @@ func (c *Conn) Aside(ctx context.Context, call Call) (*Rows, error) {
 	if err != nil {
 		return nil, s.leave(err)
 	}
-	reader, err := c.db.aside(s.ctx, c.inHand(), wire.Statement{SQL: call.Statement.SQL, Params: params})
+	t, done := c.db.host(s.ctx, c.inHand())
+	defer done()
+	reader, err := t.Aside(s.ctx, wire.Statement{SQL: call.Statement.SQL, Params: params})
 	if s.leave(err) != nil {
 		return nil, err
 	}

@@ -2,10 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/spandrel/spandrel/errmap"
 	"github.com/spandrel/spandrel/internal/sqltext"
 	"github.com/spandrel/spandrel/internal/value"
 )
@@ -51,40 +49,16 @@ func (c *Conn) Run(ctx context.Context, script *Script, args []value.Arg) (*Resu
 		calls[i] = Call{Statement: statement, Args: args}
 	}
 	results := make([]Result, len(calls))
-	tx, batch, durable := c.tx, c.batch, 0
+	p := progress{conn: c, tx: c.tx, batch: c.batch}
 	for start := 0; start < len(calls); {
-		// The script may have opened a transaction or a batch of its own.
-		ownTx, ownBatch := c.tx != nil && c.tx != tx, c.InBatch() && c.batch != batch
-		if !ownTx && !ownBatch {
-			durable = start
-		}
+		p.reach(start, calls[start].Statement)
 		end := start + c.stretch(calls[start:])
 		if err := c.runStretch(ctx, calls[start:end], results[start:end]); err != nil {
-			if ownTx && c.tx != nil {
-				c.end(ctx, false)
-			} else if ownBatch {
-				c.dropBatch(errBatchDropped)
-			}
-			return nil, scriptFailure(err, start, durable)
+			return nil, p.fail(ctx, err, calls, start, end)
 		}
 		start = end
 	}
 	return &Results{ready: results}, nil
-}
-
-// scriptFailure places the error of the stretch at start in its script.
-func scriptFailure(err error, start, durable int) error {
-	if errors.Is(err, errmap.ErrOutcomeUnknown) {
-		return err
-	}
-	failure := errmap.BatchError{Index: start, Applied: durable, Err: err}
-	if inner, ok := errors.AsType[*errmap.BatchError](err); ok {
-		failure.Index, failure.Err = start+inner.Index, inner.Err
-		if durable == start {
-			failure.Applied += inner.Applied
-		}
-	}
-	return &failure
 }
 
 // stretch returns how many of the leading calls succeed or fail together.
@@ -124,26 +98,38 @@ func (c *Conn) runStretch(ctx context.Context, calls []Call, results []Result) (
 		}
 		return err
 	}
+	if len(calls) == 1 {
+		results[0], err = c.executeWhole(ctx, calls[0])
+		return err
+	}
 	settings, err := c.settingsFor(ctx)
 	if err != nil {
 		return err
 	}
 	writes := slices.ContainsFunc(calls, func(call Call) bool { return call.Statement.Kind == sqltext.DML })
-	if partitioned := c.tx == nil && settings.PartitionedDML; len(calls) == 1 || !writes || partitioned {
+	if partitioned := c.tx == nil && settings.PartitionedDML; !writes || partitioned {
 		return c.runEach(ctx, calls, results, false)
 	}
 	s := c.scope(ctx, settings, "TRANSACTION", "")
-	err = c.atomically(&s, false, func() error { return c.runEach(s.ctx, calls, results, true) })
-	if failure, ok := errors.AsType[*errmap.BatchError](err); ok {
-		failure.Applied = 0
+	if c.tx == nil {
+		s.limitStatement(false)
 	}
-	return s.leave(err)
+	return s.leave(c.atomically(&s, false, func() error { return c.runEach(s.ctx, calls, results, true) }))
 }
 
-// runEach runs calls in turn. If batched, consecutive DML is one call.
-func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, batched bool) (err error) {
+// executeWhole is Execute that reads all the rows.
+func (c *Conn) executeWhole(ctx context.Context, call Call) (Result, error) {
+	result, err := c.Execute(ctx, call)
+	if err == nil && result.Rows != nil {
+		result.Rows, err = result.Rows.buffered()
+	}
+	return result, err
+}
+
+// runEach runs calls in turn. If atomic, consecutive DML is one call.
+func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, atomic bool) (err error) {
 	for i, n := 0, 0; i < len(calls); i += n {
-		if n = leading(calls[i:], func(s *Statement) bool { return batched && s.Batchable() }); n > 1 {
+		if n = leading(calls[i:], func(s *Statement) bool { return atomic && s.Batchable() }); n > 1 {
 			var all Result
 			all, err = c.writeAll(ctx, calls[i:i+n])
 			clear(results[i : i+n])
@@ -152,25 +138,15 @@ func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, batc
 			}
 		} else {
 			n = 1
-			if results[i], err = c.Execute(ctx, calls[i]); err == nil && results[i].Rows != nil {
-				results[i].Rows, err = results[i].Rows.buffered()
-			}
+			results[i], err = c.executeWhole(ctx, calls[i])
 		}
 		if err != nil {
-			if calls[i].Statement.Kind == sqltext.Client {
-				err = withoutIndex(err)
+			failure := locate(err, i, i+n)
+			if failure.Applied = 0; !atomic {
+				failure.Applied = i
 			}
-			return scriptFailure(err, i, i)
+			return failure
 		}
 	}
 	return nil
-}
-
-// withoutIndex keeps the account of RUN BATCH from being taken for that of the
-// script around it.
-func withoutIndex(err error) error {
-	if batch, ok := errors.AsType[*errmap.BatchError](err); ok {
-		return errmap.From(batch.Err).Explain("statement %d of the batch failed, and %d of them remain applied", batch.Index+1, batch.Applied)
-	}
-	return err
 }

@@ -39,20 +39,22 @@ type learned struct {
 // maxParams is Spanner's limit for one statement.
 const maxParams = 950
 
-func newStatement(parsed *sqltext.Statement) *Statement {
-	s := &Statement{Statement: parsed, learned: new(learned)}
+// A lessons map gives the statements of one script what they share.
+type lessons map[string]*learned
+
+func (l lessons) statement(parsed *sqltext.Statement) *Statement {
+	s := &Statement{Statement: parsed}
 	if parsed.Command.Op == sqltext.OpRunPartitionedQuery {
 		s.Statement, s.Partitioned = parsed.Command.Query, true
 	}
-	if len(s.Params) <= maxParams {
-		return s
+	if s.learned = l[s.SQL]; s.learned == nil {
+		s.learned = new(learned)
+		l[s.SQL] = s.learned
 	}
-	byText := map[string]*learned{}
-	for _, piece := range s.Split(maxParams) {
-		if byText[piece.SQL] == nil {
-			byText[piece.SQL] = new(learned)
+	if len(s.Params) > maxParams {
+		for _, piece := range s.Split(maxParams) {
+			s.pieces = append(s.pieces, l.statement(piece))
 		}
-		s.pieces = append(s.pieces, &Statement{Statement: piece, learned: byText[piece.SQL]})
 	}
 	return s
 }
@@ -99,8 +101,9 @@ func (d *Database) parse(ctx context.Context, key scriptKey, read func(string, d
 		return nil, errmap.New(errmap.ErrSyntax, "%w", err)
 	}
 	script := &Script{Statements: make([]*Statement, len(parsed.Statements)), Names: parsed.Names, Dialect: dialect}
+	shared := lessons{}
 	for i, s := range parsed.Statements {
-		script.Statements[i] = newStatement(s)
+		script.Statements[i] = shared.statement(s)
 	}
 	if shelf != nil {
 		shelf.Add(key, script)

@@ -71,12 +71,13 @@ func (c *Conn) ColumnTypes(ctx context.Context, table string, columns []string) 
 			quoted = []string{"*"}
 		}
 		sql := "SELECT " + strings.Join(quoted, ", ") + " FROM " + sqltext.QuotePath(table, dialect)
-		p, _ := c.planner(false) // only a write can be refused
-		d, err := p.Describe(ctx, wire.Statement{SQL: sql})
+		t, done := c.db.host(ctx, c.inHand())
+		defer done()
+		d, err := t.DescribeAside(ctx, wire.Statement{SQL: sql})
 		undefined := errors.Is(err, errmap.ErrUndefinedTable) || errors.Is(err, errmap.ErrUndefinedColumn)
 		if folded := "SELECT" + strings.ToLower(sql[len("SELECT"):]); undefined && dialect == dsn.PostgreSQL {
 			// A mutation's names ignore case, but a quoted name in PostgreSQL does not.
-			if again, refused := p.Describe(ctx, wire.Statement{SQL: folded}); refused == nil {
+			if again, refused := t.DescribeAside(ctx, wire.Statement{SQL: folded}); refused == nil {
 				d, err = again, nil
 			}
 		}

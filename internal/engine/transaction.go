@@ -42,6 +42,9 @@ const (
 type Rerun struct {
 	txn.Attempts
 	began time.Time
+	// Finished says that Commit was called in the latest run, and Outcome what it returned.
+	Finished bool
+	Outcome  error
 }
 
 var (
@@ -170,6 +173,9 @@ func (c *Conn) Commit(ctx context.Context) error {
 		reply, err = c.tx.txn.Commit(s.ctx, s.commitOptions())
 		c.committed(s.Settings, reply)
 	}
+	if r := s.Rerun; r != nil {
+		r.Finished, r.Outcome = true, err
+	}
 	c.end(s.ctx, err == nil)
 	return s.leave(err)
 }
@@ -195,7 +201,9 @@ func (c *Conn) Rollback(ctx context.Context) error {
 func (c *Conn) end(ctx context.Context, committed bool) {
 	if !committed {
 		c.tx.txn.Rollback(ctx)
-		c.dropBatch(errBatchDropped)
+		if c.batch != nil && !c.batch.ddl {
+			c.dropBatch(errBatchDropped)
+		}
 		c.restore(c.tx.before)
 	}
 	c.tx, c.current = nil, c.session

@@ -48,6 +48,19 @@ func (c *Conn) expand(writes []*write, call Call, index int) []*write {
 	return writes
 }
 
+var errNoPlan = errmap.New(errmap.ErrInvalid, "only a query or DML has a plan: this would have run, so it was refused")
+
+// mayWrite returns why a write must not run, if it must not.
+func (c *Conn) mayWrite(s *Settings, hasPlan bool) error {
+	switch {
+	case c.tx != nil && c.readOnly(), c.tx == nil && s.ReadOnly:
+		return errReadOnly
+	case s.Mode == spannerpb.ExecuteSqlRequest_PLAN && !hasPlan:
+		return errNoPlan
+	}
+	return nil
+}
+
 // write runs one DML statement, or holds it back for a batch.
 func (c *Conn) write(ctx context.Context, call Call) (result Result, err error) {
 	s, err := c.enter(ctx, call.Statement.Verb, call.Statement.SQL)
@@ -55,8 +68,8 @@ func (c *Conn) write(ctx context.Context, call Call) (result Result, err error) 
 		return result, err
 	}
 	defer func() { _ = s.leave(err) }()
-	if c.tx != nil && c.readOnly() || c.tx == nil && s.ReadOnly {
-		return result, errReadOnly
+	if err := c.mayWrite(s.Settings, true); err != nil {
+		return result, err
 	}
 	if c.holdsBack(s.Settings, call.Statement) {
 		return c.holdBack(&s, call)
@@ -99,8 +112,11 @@ func (c *Conn) write(ctx context.Context, call Call) (result Result, err error) 
 func (c *Conn) update(s *scope, writes []*write, last bool) (done int, err error) {
 	t, template := c.started(), s.template(true)
 	template.DML = true
-	for done < len(writes) {
-		rest := writes[done:]
+	rejections := 0
+	// After a rejection the window shrinks, so that many of them do not each
+	// resend all that follows.
+	for window := len(writes); done < len(writes); window *= 2 {
+		rest := writes[done:min(done+window, len(writes))]
 		statements := make([]txn.Statement, 0, len(rest))
 		var unsendable error
 		for _, w := range rest {
@@ -110,7 +126,7 @@ func (c *Conn) update(s *scope, writes []*write, last bool) (done int, err error
 				break
 			}
 		}
-		if unsendable == nil {
+		if done+len(statements) == len(writes) {
 			statements[len(statements)-1].Last = last
 		}
 
@@ -118,11 +134,16 @@ func (c *Conn) update(s *scope, writes []*write, last bool) (done int, err error
 		for i, outcome := range outcomes {
 			rest[i].settle(outcome, nil)
 		}
-		if done += len(outcomes); err == nil {
-			return done, unsendable
+		done += len(outcomes)
+		if err != nil {
+			if window = max(len(outcomes), 1); rejections == 0 {
+				window = len(writes) // one plan often serves them all
+			}
+			rejections++
+			unsendable = writes[done].rejected(s.ctx, t, &statements[len(outcomes)], err)
 		}
-		if err = writes[done].rejected(s.ctx, t, &statements[len(outcomes)], err); err != nil {
-			return done, err
+		if unsendable != nil {
+			return done, unsendable
 		}
 	}
 	return done, nil

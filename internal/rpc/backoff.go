@@ -57,9 +57,11 @@ func Ended(ctx context.Context, last error) error {
 	if err == nil {
 		return nil
 	}
-	cause := context.Cause(ctx)
-	if !errors.Is(cause, err) {
-		cause = fmt.Errorf("%w: %w", err, cause)
+	// The cause is only quoted. In an errgroup it is another call's error, which
+	// this one must not be taken for.
+	cause := err
+	if text := context.Cause(ctx).Error(); text != err.Error() {
+		cause = fmt.Errorf("%w: %s", err, text)
 	}
 	kind := errmap.ErrCanceled
 	if errors.Is(err, context.DeadlineExceeded) {

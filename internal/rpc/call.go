@@ -20,6 +20,9 @@ type Method struct {
 	Name string
 	// Leader marks session creation and the calls of a transaction that writes.
 	Leader bool
+	// Admin marks a call about a schema operation, which is also repeated when
+	// the server runs out of time before the caller does.
+	Admin bool
 }
 
 // maxUnexplained bounds the retries after UNKNOWN and unasked CANCELLED. Unlike
@@ -37,6 +40,8 @@ type Call struct {
 
 	backoff     Backoff
 	failingFrom time.Time
+	resent      time.Time
+	extended    bool
 	last        error // the failure that is being retried
 	unexplained int
 
@@ -64,7 +69,7 @@ var (
 
 // Stream sends one attempt of a server-streaming call. Pass its error, or any
 // error of the stream but io.EOF, to Failed.
-func (c *Call) Stream(ctx context.Context, route Route, request *Bytes) (grpc.ClientStream, error) {
+func (c *Call) Stream(ctx context.Context, route Route, request Request) (grpc.ClientStream, error) {
 	return c.send(ctx, route, streaming, request)
 }
 
@@ -81,8 +86,8 @@ func (c *Call) send(ctx context.Context, route Route, desc *grpc.StreamDesc, req
 	return stream, nil
 }
 
-// Invoke runs a unary call with retries. The request and the reply are each a
-// proto.Message or a *Bytes. The error is an *errmap.Error.
+// Invoke runs a unary call with retries. The request is a proto.Message or a
+// Request, and the reply a proto.Message or a *Bytes. The error is an *errmap.Error.
 func (c *Call) Invoke(ctx context.Context, router Router, request, reply any) error {
 	for {
 		route, err := c.Enter(ctx, router)
@@ -126,13 +131,16 @@ func (c *Call) Progress() {
 // Failed classifies the error of an attempt, whose stream is nil if none opened.
 func (c *Call) Failed(ctx context.Context, stream grpc.ClientStream, err error) *errmap.Error {
 	e := new(*errmap.From(err))
-	switch e.Code {
-	case codes.Canceled, codes.Unknown, codes.DeadlineExceeded, codes.Internal, codes.Unavailable, codes.DataLoss:
+	if unanswered(e) {
 		c.Doubt = c.Doubt || stream != nil
-		if ended := c.client.interrupted(ctx, c.last); ended != nil {
+		switch ended := c.client.interrupted(ctx, c.last); {
+		case ended != nil:
 			e = new(*errmap.From(ended))
 			e.Action = errmap.Fail
-		} else if e.Code == codes.DeadlineExceeded && c.last != nil {
+		case e.Code != codes.DeadlineExceeded:
+		case c.method.Admin:
+			e.Action = errmap.RetryIfSafe
+		case c.last != nil:
 			e = errmap.New(errmap.ErrTimeout, "%s while retrying after: %w", e.Message, c.last)
 		}
 	}
@@ -148,6 +156,15 @@ func (c *Call) Failed(ctx context.Context, stream grpc.ClientStream, err error) 
 	return e
 }
 
+// unanswered reports whether e leaves open what the server did with the request.
+func unanswered(e *errmap.Error) bool {
+	switch e.Code {
+	case codes.Canceled, codes.Unknown, codes.DeadlineExceeded, codes.Internal, codes.Unavailable, codes.DataLoss:
+		return true
+	}
+	return errors.Is(e, errmap.ErrUnavailable)
+}
+
 // Retry waits and returns nil if the call should be sent again after failure.
 // Otherwise it returns the error to report.
 func (c *Call) Retry(ctx context.Context, failure *errmap.Error) error {
@@ -157,13 +174,16 @@ func (c *Call) Retry(ctx context.Context, failure *errmap.Error) error {
 	case failure.Action != errmap.Backoff:
 		return failure
 	}
+	limit := c.client.options.RetryTimeout
 	if c.last == nil {
 		c.failingFrom = time.Now()
+	} else if !c.extended && time.Since(c.resent) > limit {
+		// That attempt was working, as on a lock, not failing.
+		c.failingFrom, c.extended = time.Now(), true
 	}
 	c.last = failure
 	c.client.trouble.Store(failure)
 
-	limit := c.client.options.RetryTimeout
 	patience, cancel := context.WithDeadline(ctx, c.failingFrom.Add(limit))
 	defer cancel()
 	if c.client.Sleep(patience, c.backoff.Next(failure.RetryDelay), nil) == nil {
@@ -176,5 +196,6 @@ func (c *Call) Retry(ctx context.Context, failure *errmap.Error) error {
 		return failure.Explain("gave up after %d attempts in %v (retry_timeout)", c.attempts, limit)
 	}
 	c.client.CountRetry(failure.Code)
+	c.resent = time.Now()
 	return nil
 }

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
@@ -9,13 +10,17 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
-// Bytes is a message that is already encoded, or is to be left so. Pass a
-// *Bytes as a request or a reply. gRPC may still be writing a request after its
-// call has failed, so a request is never modified once sent. A reply reuses
-// the capacity that it has.
+// A Request encodes itself, anew for each attempt.
+type Request interface {
+	// Room returns about the size of the encoding, and rather more than less.
+	Room() int
+	Append([]byte) []byte
+}
+
+// Bytes is a reply that is to be left encoded. Pass a *Bytes, whose capacity is reused.
 type Bytes []byte
 
-// codec passes Bytes through and leaves generated messages to protobuf.
+// codec handles a Request and Bytes, and leaves generated messages to protobuf.
 type codec struct{ encoding.CodecV2 }
 
 var withCodec = grpc.ForceCodecV2(codec{encoding.GetCodecV2(proto.Name)})
@@ -25,11 +30,35 @@ var withCodec = grpc.ForceCodecV2(codec{encoding.GetCodecV2(proto.Name)})
 func (codec) Name() string { return "" }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	if b, ok := v.(*Bytes); ok {
-		return mem.BufferSlice{mem.SliceBuffer(*b)}, nil
+	request, ok := v.(Request)
+	if !ok {
+		return c.CodecV2.Marshal(v)
 	}
-	return c.CodecV2.Marshal(v)
+	room := request.Room()
+	if mem.IsBelowBufferPoolingThreshold(room) {
+		return mem.BufferSlice{mem.SliceBuffer(request.Append(make([]byte, 0, room)))}, nil
+	}
+	// gRPC gives the buffer back once it has written it.
+	b := requestBuffers.Get(room)
+	*b = request.Append((*b)[:0])
+	return mem.BufferSlice{mem.NewBuffer(b, &requestBuffers)}, nil
 }
+
+// A bufferPool is a mem.BufferPool that does not clear its buffers.
+type bufferPool struct{ sync.Pool }
+
+var requestBuffers bufferPool
+
+func (p *bufferPool) Get(length int) *[]byte {
+	b, ok := p.Pool.Get().(*[]byte)
+	if !ok {
+		b = new([]byte)
+	}
+	*b = slices.Grow((*b)[:0], length)[:length]
+	return b
+}
+
+func (p *bufferPool) Put(b *[]byte) { p.Pool.Put(b) }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if b, ok := v.(*Bytes); ok {

@@ -17,8 +17,8 @@ import (
 
 // A Source is the transaction's side of one streaming call.
 type Source interface {
-	// Request encodes the request, to start or to resume after token.
-	Request(token []byte) []byte
+	// Request returns the request, to start or to resume after token.
+	Request(token []byte) rpc.Request
 	// Observe sees each message on arrival. It must copy what it keeps.
 	Observe(*wire.Header) error
 	// Waiting brackets each wait for the server.
@@ -109,7 +109,7 @@ func (f *feed) start() {
 	}
 	ctx, cancel := context.WithCancel(f.ctx)
 	f.cancel = cancel
-	if f.stream, err = f.Call.Stream(ctx, f.route, new(rpc.Bytes(f.Source.Request(f.token)))); err != nil {
+	if f.stream, err = f.Call.Stream(ctx, f.route, f.Source.Request(f.token)); err != nil {
 		f.broke(err)
 	}
 }

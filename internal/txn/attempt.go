@@ -20,8 +20,8 @@ type attempt struct {
 
 	token         []byte // the precommit token with the highest sequence number
 	tokenSequence int32
-	// succeeded says that a statement has, and so has brought a token if the
-	// server issues them.
+	// succeeded says that a statement has run to its end, and so has brought a
+	// token if the server issues them.
 	succeeded bool
 	// sealed says that a statement was sent as the last, so only Commit may follow.
 	sealed bool
@@ -60,7 +60,8 @@ func (t *Txn) observeTransaction(encoded []byte) error {
 	if t.id == nil && len(begun.ID) > 0 && t.options.Mode != SingleUse {
 		t.id = bytes.Clone(begun.ID)
 	}
-	if t.readTimestamp.IsZero() {
+	// A single-use query that starts over reads at a new moment.
+	if t.readTimestamp.IsZero() || t.options.Mode == SingleUse && !begun.ReadTimestamp.IsZero() {
 		t.readTimestamp = begun.ReadTimestamp
 	}
 	return t.observeToken(begun.Token)
@@ -97,7 +98,7 @@ func (t *Txn) begin(ctx context.Context, mutationKey []byte) error {
 	}
 	var reply rpc.Bytes
 	call := t.call(spannerpb.Spanner_BeginTransaction_FullMethodName)
-	if err := call.Invoke(ctx, &t.lease, new(rpc.Bytes(request.Encode())), &reply); err != nil {
+	if err := call.Invoke(ctx, &t.lease, &request, &reply); err != nil {
 		return err
 	}
 	if err := t.observeTransaction(reply); err != nil {

@@ -111,7 +111,7 @@ var errNotCommitted = errmap.New(errmap.ErrInternal, "Spanner kept asking for th
 func (c *commit) send(ctx context.Context, router rpc.Router) (*spannerpb.CommitResponse, error) {
 	for {
 		reply := new(spannerpb.CommitResponse)
-		err := c.call.Invoke(ctx, router, new(rpc.Bytes(c.request.Encode())), reply)
+		err := c.call.Invoke(ctx, router, &c.request, reply)
 		c.doubt = c.doubt || c.call.Doubt
 		switch token := reply.GetPrecommitToken(); {
 		case err != nil:

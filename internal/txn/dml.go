@@ -100,7 +100,7 @@ func (t *Txn) batch(ctx context.Context, outcomes []*Outcome) (int, error) {
 	}
 	var encoded rpc.Bytes
 	call := t.call(spannerpb.Spanner_ExecuteBatchDml_FullMethodName)
-	if err := call.Invoke(ctx, &t.lease, new(rpc.Bytes(request.Encode())), &encoded); err != nil {
+	if err := call.Invoke(ctx, &t.lease, &request, &encoded); err != nil {
 		return 0, err
 	}
 

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc/codes"
 
@@ -52,7 +53,7 @@ func (t *Txn) UpdatePartitioned(ctx context.Context, s *Statement) (count int64,
 func refusedUpFront(e *errmap.Error) bool {
 	switch e.Code {
 	case codes.InvalidArgument, codes.NotFound, codes.PermissionDenied, codes.Unauthenticated, codes.Unimplemented:
-		return true
+		return !errors.Is(e, errmap.ErrLimit) && !errors.Is(e, errmap.ErrForeignKey)
 	}
 	return false
 }

@@ -40,23 +40,29 @@ type Partitions struct {
 // blockSize is about how much a worker hands over at a time.
 const blockSize = 256 << 10
 
-// QueryPartitioned runs a query of a read-only transaction as partitions.
-func (t *Txn) QueryPartitioned(ctx context.Context, s *Statement, options PartitionOptions) (*Partitions, error) {
+// QueryPartitioned runs a query of a read-only transaction as partitions. They
+// belong to its session, so losing that is an error once rows are on their way.
+func (t *Txn) QueryPartitioned(ctx context.Context, s *Statement, options PartitionOptions) (p *Partitions, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var reply spannerpb.PartitionResponse
-	err := t.run(ctx, func() error {
-		if t.id == nil {
-			if err := t.begin(ctx, nil); err != nil {
-				return err
-			}
-		}
-		request := wire.Execute{Session: t.lease.Session(), Selector: t.selector(), Statement: s.Statement, Rare: marshal(
-			&spannerpb.PartitionQueryRequest{PartitionOptions: &spannerpb.PartitionOptions{MaxPartitions: int64(options.MaxPartitions)}})}
-		call := t.call(spannerpb.Spanner_PartitionQuery_FullMethodName)
-		return call.Invoke(ctx, &t.lease, new(rpc.Bytes(request.Encode())), &reply)
+	err = t.run(ctx, func() (err error) {
+		p, err = t.partition(ctx, s, options)
+		return err
 	})
-	if err != nil {
+	return p, err
+}
+
+func (t *Txn) partition(ctx context.Context, s *Statement, options PartitionOptions) (*Partitions, error) {
+	if t.id == nil {
+		if err := t.begin(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+	division := wire.Execute{Session: t.lease.Session(), Selector: t.selector(), Statement: s.Statement, Rare: marshal(
+		&spannerpb.PartitionQueryRequest{PartitionOptions: &spannerpb.PartitionOptions{MaxPartitions: int64(options.MaxPartitions)}})}
+	var reply spannerpb.PartitionResponse
+	call := t.call(spannerpb.Spanner_PartitionQuery_FullMethodName)
+	if err := call.Invoke(ctx, &t.lease, &division, &reply); err != nil {
 		return nil, err
 	}
 
@@ -77,9 +83,7 @@ func (t *Txn) QueryPartitioned(ctx context.Context, s *Statement, options Partit
 	})
 
 	// The first block, even an empty one, tells the columns.
-	t.waiting(true)
 	first, ok := <-p.blocks
-	t.waiting(false)
 	if !ok {
 		if cancel(nil); p.err != nil {
 			return nil, p.err
@@ -159,9 +163,9 @@ func (p *Partitions) Close() {
 // can run without the transaction's lock.
 type fixedRead struct{ request wire.Execute }
 
-func (f *fixedRead) Request(token []byte) []byte {
+func (f *fixedRead) Request(token []byte) rpc.Request {
 	f.request.ResumeToken = token
-	return f.request.Encode()
+	return &f.request
 }
 
 func (*fixedRead) Observe(*wire.Header) error { return nil }

@@ -123,9 +123,10 @@ func (t *Txn) replayQuery(ctx context.Context, o *Outcome) error {
 	open, sum, life := o.open, o.sum, ctx
 	if open != nil {
 		sum = open.hash.Sum128()
-		if open.ctx.Err() == nil {
-			life = open.ctx
-		}
+	}
+	own := open != nil && open.ctx.Err() == nil
+	if own {
+		life = open.ctx
 	}
 	// The stream lives as long as its reader's context, but whoever waits for
 	// the replay can interrupt it.
@@ -144,6 +145,9 @@ func (t *Txn) replayQuery(ctx context.Context, o *Outcome) error {
 	if err != nil || open == nil {
 		c.Close()
 		cancel()
+		if err != nil && own && open.ctx.Err() != nil && ctx.Err() == nil {
+			return t.replayQuery(ctx, o) // only the reader ran out of time
+		}
 		return err
 	}
 	// The old reader is left to the collector: the caller may hold its row.

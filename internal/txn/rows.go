@@ -95,7 +95,11 @@ func (r *Rows) stumble(err error) {
 	t := r.txn
 	switch {
 	case errors.Is(err, io.EOF):
-		r.outcome.complete = true
+		// By its end, a result has brought its precommit token.
+		r.outcome.complete, t.succeeded = true, t.succeeded || !t.stale
+	case r.outcome.statement.Eager && endsAttempt(err):
+		// A change stream cannot be read again at the same moment.
+		t.lease.Lost(err)
 	case Verdict(err):
 		r.outcome.failure = errmap.From(err)
 	case errors.Is(err, errDropped), endsAttempt(err):

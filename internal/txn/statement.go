@@ -79,7 +79,7 @@ func (t *Txn) execute(ctx context.Context, s *Statement, send func() error) erro
 	}
 	switch {
 	case err == nil:
-		t.succeeded = t.succeeded || s.Mode != spannerpb.ExecuteSqlRequest_PLAN
+		t.succeeded = t.succeeded || s.DML && s.Mode != spannerpb.ExecuteSqlRequest_PLAN
 	case s.DML && !Verdict(err) && !endsAttempt(err):
 		// The statement may have run, or may yet. Only a rollback makes its
 		// failure true.
@@ -91,18 +91,21 @@ func (t *Txn) execute(ctx context.Context, s *Statement, send func() error) erro
 // unary sends s in a call with one reply.
 func (t *Txn) unary(ctx context.Context, s *Statement) (h wire.Header, err error) {
 	request := t.request(s, t.number(s))
-	var reply rpc.Bytes
-	call := t.call(spannerpb.Spanner_ExecuteSql_FullMethodName)
-	if err := call.Invoke(ctx, &t.lease, new(rpc.Bytes(request.Encode())), &reply); err != nil {
-		return h, err
-	}
-	if err := h.ParseResultSet(reply); err != nil {
+	if h, err = t.invoke(ctx, t.call(spannerpb.Spanner_ExecuteSql_FullMethodName), &request); err != nil {
 		return h, err
 	}
 	if err := t.observe(&h); err != nil {
 		return h, err
 	}
 	return h, t.checkBegun()
+}
+
+func (t *Txn) invoke(ctx context.Context, call rpc.Call, request *wire.Execute) (h wire.Header, err error) {
+	var reply rpc.Bytes
+	if err = call.Invoke(ctx, &t.lease, request, &reply); err == nil {
+		err = h.ParseResultSet(reply)
+	}
+	return h, err
 }
 
 // A cursor is one streaming call of a statement.
@@ -132,7 +135,7 @@ func (c *cursor) open(ctx context.Context, t *Txn, s *Statement) error {
 }
 
 // Request implements stream.Source.
-func (c *cursor) Request(token []byte) []byte {
+func (c *cursor) Request(token []byte) rpc.Request {
 	request := c.txn.request(c.statement, c.seqno)
 	request.ResumeToken = token
 	if c.txn.options.Mode == SingleUse {
@@ -142,7 +145,7 @@ func (c *cursor) Request(token []byte) []byte {
 		}
 		request.Selector.SingleUse = c.bound
 	}
-	return request.Encode()
+	return &request
 }
 
 // Observe implements stream.Source.
@@ -171,45 +174,12 @@ func (t *Txn) Describe(ctx context.Context, s wire.Statement) (d Description, er
 	if err != nil {
 		return d, err
 	}
-	if d.Columns, err = stream.ColumnsOf(h.RowType); err != nil {
-		return d, err
+	return description(&h)
+}
+
+func description(h *wire.Header) (d Description, err error) {
+	if d.Columns, err = stream.ColumnsOf(h.RowType); err == nil {
+		d.Params, err = stream.ColumnsOf(h.Parameters)
 	}
-	d.Params, err = stream.ColumnsOf(h.Parameters)
 	return d, err
-}
-
-// Aside runs a small query outside the transaction but on its session, since
-// waiting for a second session while holding one could deadlock. It is for the
-// information schema, which a read/write transaction cannot read.
-func (t *Txn) Aside(ctx context.Context, s wire.Statement) (rows *stream.Reader, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for {
-		if err := t.acquire(ctx); err != nil {
-			return nil, err
-		}
-		if t.id != nil && !t.lease.Multiplexed() {
-			t.abandon() // a regular session runs one transaction at a time
-		}
-		if !t.rolledBack(ctx) {
-			return nil, rpc.Ended(ctx, nil)
-		}
-		request := wire.Execute{Session: t.lease.Session(), Selector: wire.Selector{SingleUse: strongRead}, Statement: s}
-		if rows, err = t.gather(ctx, request); err == nil {
-			return rows, nil
-		}
-		if err := t.recover(ctx, err); err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (t *Txn) gather(ctx context.Context, request wire.Execute) (*stream.Reader, error) {
-	reader, err := t.openFixed(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	rows, _, err := reader.Gather(nil)
-	return stream.Static(reader.Columns(), rows), err
 }

@@ -78,6 +78,13 @@ func (t *Txn) configure(options Options) {
 // has read.
 func (t *Txn) ReadTimestamp() time.Time { return t.readTimestamp }
 
+// Ended reports whether the transaction can no longer commit, or has.
+func (t *Txn) Ended() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.err != nil
+}
+
 var errEnded = errmap.New(errmap.ErrTransactionState, "the transaction has ended")
 
 // waiting tells the pool that the owner is waiting for Spanner, not idle.

@@ -27,6 +27,8 @@ type RequestOptions struct {
 	RequestTag, TransactionTag string
 }
 
+func (o *RequestOptions) size() int { return len(o.RequestTag) + len(o.TransactionTag) }
+
 func (o *RequestOptions) append(b []byte, number protowire.Number) []byte {
 	if *o == (RequestOptions{}) {
 		return b
@@ -61,10 +63,14 @@ type Execute struct {
 	Rare []byte
 }
 
-// Encode returns the request in a new buffer.
-func (e *Execute) Encode() []byte {
-	size := overhead + len(e.Session) + e.Selector.size() + e.Statement.Size() + len(e.ResumeToken) + len(e.PartitionToken) + len(e.Rare)
-	b := e.Selector.append(AppendField(make([]byte, 0, size), 1, e.Session))
+// Room implements rpc.Request.
+func (e *Execute) Room() int {
+	return overhead + len(e.Session) + e.Selector.size() + e.Statement.Size() + e.Options.size() + len(e.ResumeToken) + len(e.PartitionToken) + len(e.Rare)
+}
+
+// Append implements rpc.Request.
+func (e *Execute) Append(b []byte) []byte {
+	b = e.Selector.append(AppendField(b, 1, e.Session))
 	b = e.Statement.Params.append(AppendField(b, 3, e.Statement.SQL), 4)
 	b = appendSet(b, 6, e.ResumeToken)
 	b = appendVarint(b, 7, uint64(e.Mode))
@@ -84,13 +90,18 @@ type Batch struct {
 	Last       bool
 }
 
-// Encode returns the request in a new buffer.
-func (r *Batch) Encode() []byte {
-	size := overhead + len(r.Session) + r.Selector.size()
+// Room implements rpc.Request.
+func (r *Batch) Room() int {
+	size := overhead + len(r.Session) + r.Selector.size() + r.Options.size()
 	for _, s := range r.Statements {
 		size += s.Size()
 	}
-	b := r.Selector.append(AppendField(make([]byte, 0, size), 1, r.Session))
+	return size
+}
+
+// Append implements rpc.Request.
+func (r *Batch) Append(b []byte) []byte {
+	b = r.Selector.append(AppendField(b, 1, r.Session))
 	for _, s := range r.Statements {
 		var mark int
 		b, mark = Open(b, 3)
@@ -108,9 +119,13 @@ type Begin struct {
 	MutationKey []byte // an encoded Mutation
 }
 
-// Encode returns the request in a new buffer.
-func (r *Begin) Encode() []byte {
-	b := make([]byte, 0, overhead+len(r.Session)+len(r.Transaction)+len(r.MutationKey))
+// Room implements rpc.Request.
+func (r *Begin) Room() int {
+	return overhead + len(r.Session) + len(r.Transaction) + r.Options.size() + len(r.MutationKey)
+}
+
+// Append implements rpc.Request.
+func (r *Begin) Append(b []byte) []byte {
 	b = AppendField(AppendField(b, 1, r.Session), 2, r.Transaction)
 	return appendSet(r.Options.append(b, 3), 4, r.MutationKey)
 }
@@ -126,13 +141,18 @@ type Commit struct {
 	Token         []byte
 }
 
-// Encode returns the request in a new buffer.
-func (r *Commit) Encode() []byte {
-	size := overhead + len(r.Session) + len(r.ID) + len(r.Token)
+// Room implements rpc.Request.
+func (r *Commit) Room() int {
+	size := overhead + len(r.Session) + len(r.ID) + r.Options.size() + len(r.Token)
 	for _, m := range r.Mutations {
 		size += len(m.Encoded) + 6
 	}
-	b := AppendField(make([]byte, 0, size), 1, r.Session)
+	return size
+}
+
+// Append implements rpc.Request.
+func (r *Commit) Append(b []byte) []byte {
+	b = AppendField(b, 1, r.Session)
 	b = appendSet(appendSet(b, 2, r.ID), 3, r.SingleUse)
 	for _, m := range r.Mutations {
 		b = AppendField(b, 4, m.Encoded)

@@ -60,7 +60,7 @@ func TestRequestsDecodeAsTheGeneratedTypes(t *testing.T) {
 	const optionsText = `session: "s" request_options {priority: PRIORITY_LOW request_tag: "r" transaction_tag: "t"} `
 	const deletionText = `{delete {table: "t" key_set {all: true}}}`
 	for _, test := range []struct {
-		request interface{ Encode() []byte }
+		request interface{ Append([]byte) []byte }
 		want    proto.Message
 		text    string
 	}{
@@ -90,6 +90,6 @@ func TestRequestsDecodeAsTheGeneratedTypes(t *testing.T) {
 		if err := prototext.Unmarshal([]byte(optionsText+test.text), test.want); err != nil {
 			t.Fatal(err)
 		}
-		sameMessage(t, "the request", test.request.Encode(), test.want)
+		sameMessage(t, "the request", test.request.Append(nil), test.want)
 	}
 }
