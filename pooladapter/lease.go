@@ -48,13 +48,15 @@ type Lease struct {
 
 // Watch starts to watch l, unless it is watched, and notes the caller's stack.
 // The lease must be released. The holder may be nil.
-func (p *Pool) Watch(l *Lease, use Use, holder Holder) {
+func (p *Pool) Watch(l *Lease, use Use, holder Holder) { p.watch(l, use, holder, true) }
+
+func (p *Pool) watch(l *Lease, use Use, holder Holder, trace bool) {
 	if l.watched.Load() {
 		return
 	}
 	l.pool, l.use, l.holder, l.taken = p, use, holder, now()
 	l.seen, l.reported, l.origin.depth = l.taken, false, 0
-	if p.cfg.InactiveTransactions != dsn.InactiveOff {
+	if trace && p.cfg.InactiveTransactions != dsn.InactiveOff {
 		l.origin.capture()
 	}
 	if l.abandoned.Load() {
@@ -65,7 +67,9 @@ func (p *Pool) Watch(l *Lease, use Use, holder Holder) {
 }
 
 // Acquire waits at most acquire_timeout for a session, and gives it to l, which
-// must have none. On success it does what Watch does.
+// must have none. On success it does what Watch does. With no holder the work
+// cannot be forgotten, so its stack, which is slow to get, is noted only if it
+// keeps a regular session from others.
 func (p *Pool) Acquire(ctx context.Context, l *Lease, use Use, holder Holder) error {
 	if l.watched.Load() {
 		l.Busy(true)
@@ -75,7 +79,7 @@ func (p *Pool) Acquire(ctx context.Context, l *Lease, use Use, holder Holder) er
 	if err != nil {
 		return err
 	}
-	p.Watch(l, use, holder)
+	p.watch(l, use, holder, holder != nil || !s.multiplexed)
 	l.hold(s)
 	return nil
 }

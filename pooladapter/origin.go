@@ -16,7 +16,7 @@ type origin struct {
 	pcs [32]uintptr
 }
 
-// capture must be called from Watch.
+// capture must be called from watch.
 func (o *origin) capture() { o.depth = runtime.Callers(3, o.pcs[:]) }
 
 var plumbing = []string{
@@ -44,7 +44,7 @@ func (o *origin) frames() []runtime.Frame {
 func (o *origin) place() string {
 	frames := o.frames()
 	if len(frames) == 0 {
-		return "an unknown place (inactive_transactions=off)"
+		return "an unrecorded place"
 	}
 	return fmt.Sprintf("%s:%d", path.Base(frames[0].File), frames[0].Line)
 }

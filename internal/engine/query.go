@@ -57,6 +57,7 @@ func (c *Conn) openRows(r *Rows, call Call) error {
 		}
 	default:
 		t = txn.New(&c.db.env, c.db.readOptions(s.Settings, statement, partitioned))
+		t.Watch()
 		r.own = t
 	}
 

@@ -27,6 +27,7 @@ type Client struct {
 	idPrefix string
 	requests atomic.Uint64
 	budget   *budget
+	drainer  drainer
 	closed   <-chan struct{}
 
 	retries [codes.Unauthenticated + 1]atomic.Int64

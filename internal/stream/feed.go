@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -36,12 +35,8 @@ type Options struct {
 	NoResumeAfterReset bool
 }
 
-const (
-	// maxHeld bounds the memory spent waiting for a resume token.
-	maxHeld = 128 << 20
-	// drainTimeout bounds the wait for trailers after the last message.
-	drainTimeout = 5 * time.Second
-)
+// maxHeld bounds the memory spent waiting for a resume token.
+const maxHeld = 128 << 20
 
 // A feed yields the messages of a call once each, resuming it when it breaks.
 type feed struct {
@@ -127,7 +122,7 @@ func (f *feed) accept(m *message) error {
 	f.heldBytes += len(m.buffer)
 	switch {
 	case m.Last:
-		go drain(f.stream, f.cancel)
+		f.Call.Drain(f.stream, f.cancel)
 		f.cancel = func() {}
 		defer f.stop(io.EOF)
 	case len(m.ResumeToken) > 0 && !bytes.Equal(m.ResumeToken, f.token):
@@ -141,15 +136,6 @@ func (f *feed) accept(m *message) error {
 	f.released.take(&f.held)
 	f.heldBytes = 0
 	return nil
-}
-
-// drain reads the trailers, so that the server sees a call that ended well
-// and the caller does not wait for them.
-func drain(stream grpc.ClientStream, cancel context.CancelFunc) {
-	timer := time.AfterFunc(drainTimeout, cancel)
-	_ = stream.RecvMsg(new(rpc.Bytes)) // the result is complete, whatever this says
-	timer.Stop()
-	cancel()
 }
 
 // broke ends a failed attempt, and the feed too unless it can resume.

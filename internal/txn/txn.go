@@ -54,10 +54,14 @@ func New(env *Env, options Options) *Txn {
 // Announce returns a transaction whose options are not known yet. The pool
 // watches it from now on, in case its owner forgets it.
 func Announce(env *Env) *Txn {
-	t := New(env, Options{})
-	env.Pool.Watch(&t.lease, pooladapter.ReadWrite, t)
+	t := New(env, Options{Use: pooladapter.ReadWrite})
+	t.Watch()
 	return t
 }
+
+// Watch has the pool note the caller's stack now, when it is shorter and so
+// quicker to walk than at the first statement. The transaction must be ended.
+func (t *Txn) Watch() { t.env.Pool.Watch(&t.lease, t.options.Use, t) }
 
 // Configure gives an announced transaction its options, before its first statement.
 func (t *Txn) Configure(options Options) {
@@ -126,7 +130,11 @@ func (t *Txn) acquire(ctx context.Context) error {
 	if t.err != nil || t.leased {
 		return t.err
 	}
-	err := t.env.Pool.Acquire(ctx, &t.lease, t.options.Use, t)
+	var holder pooladapter.Holder
+	if !t.options.Autocommit {
+		holder = t
+	}
+	err := t.env.Pool.Acquire(ctx, &t.lease, t.options.Use, holder)
 	t.leased = err == nil
 	return err
 }
