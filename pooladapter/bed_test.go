@@ -88,7 +88,7 @@ func (b *bed) warm() {
 func (b *bed) acquire(use Use) *Lease {
 	b.t.Helper()
 	l := new(Lease)
-	check(b.t, b.Acquire(b.t.Context(), l, use, nil))
+	check(b.t, b.Acquire(b.t.Context(), l, use, steadfast{}))
 	return l
 }
 
@@ -223,3 +223,8 @@ func fails(t *testing.T, err, kind error, parts ...string) {
 	}
 	mentions(t, err, parts...)
 }
+
+// steadfast is a holder that never gives up its lease.
+type steadfast struct{}
+
+func (steadfast) Reclaim(error) bool { return false }

@@ -104,6 +104,13 @@ func skipValues(b []byte) []byte {
 // NextValue parses into c the first value of values, which is Partial.Values
 // or what an earlier call left of it, and must not be empty.
 func (c *Cell) NextValue(values []byte) (rest []byte, err error) {
+	// Most values are short text: two tags, each with a length of one byte.
+	if len(values) >= 4 && uint64(values[0]) == valueTag && uint64(values[2]) == stringTag {
+		if size := int(values[1]); size < 0x80 && size == int(values[3])+2 && size+2 <= len(values) {
+			c.Kind, c.Data = String, values[4:size+2]
+			return values[size+2:], nil
+		}
+	}
 	for {
 		t, data, rest := nextDelimited(values)
 		switch t {
