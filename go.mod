@@ -4,8 +4,8 @@ go 1.27
 
 require (
 	cloud.google.com/go v0.123.0
-	cloud.google.com/go/auth v0.24.7
-	cloud.google.com/go/longrunning v1.5.0
+	cloud.google.com/go/auth v0.24.8
+	cloud.google.com/go/longrunning v1.6.0
 	cloud.google.com/go/spanner v1.96.2
 	github.com/google/uuid v1.6.0
 	github.com/googleapis/go-sql-spanner v1.29.0
@@ -31,7 +31,7 @@ require (
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.16.0
 	google.golang.org/api v0.319.0
-	google.golang.org/genproto/googleapis/rpc v0.0.0-20261208174415-ec42e8b014cb
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20261214173527-5f09e1c32006
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12
 	gorm.io/gorm v1.31.2
@@ -81,5 +81,5 @@ require (
 	golang.org/x/net v0.65.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	google.golang.org/genproto v0.0.0-20261123191846-1e707ab9fbc2 // indirect
-	google.golang.org/genproto/googleapis/api v0.0.0-20261123191846-1e707ab9fbc2 // indirect
+	google.golang.org/genproto/googleapis/api v0.0.0-20261208174415-ec42e8b014cb // indirect
 )
