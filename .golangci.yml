@@ -25,3 +25,6 @@ linters:
 formatters:
   enable:
     - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -125,7 +125,7 @@ func TestAFailedScriptSaysWhichStatementsRemain(t *testing.T) {
 			{[]string{"BEGIN", increment, "COMMIT", bad}, 3, 3},
 		} {
 			conn := reserve(t, s.db)
-			batchError(t, failure(t.Context(), conn, strings.Join(test.script, ";")), test.index, test.applied)
+			_ = batchError(t, failure(t.Context(), conn, strings.Join(test.script, ";")), test.index, test.applied)
 			fails(t, failure(t.Context(), conn, "COMMIT"), errmap.ErrTransactionState)
 		}
 	})
@@ -138,13 +138,13 @@ func TestAScriptSaysWhichStatementsAnErrorMayConcern(t *testing.T) {
 
 		s.Next("Commit", fake.Wait(nil))
 		err := failure(t.Context(), s.db, "DROP TABLE a;"+increment+";"+increment+"; DROP TABLE b")
-		unknownOutcome(t, batchError(t, err, 1, 1).Err)
+		_ = unknownOutcome(t, batchError(t, err, 1, 1).Err)
 		fails(t, err, context.DeadlineExceeded, "statements 2 to 3 did not finish, no later one ran")
 
 		conn := reserve(t, s.db)
 		exec(t, conn, "BEGIN")
 		s.Next("Commit", fake.Fail(fake.Error(codes.OutOfRange, "Check constraint c is violated")))
-		batchError(t, failure(t.Context(), conn, increment+"; COMMIT"), 0, 0)
+		_ = batchError(t, failure(t.Context(), conn, increment+"; COMMIT"), 0, 0)
 	})
 }
 

@@ -155,7 +155,7 @@ func TestABatchThatTimesOutInAReplayTellsWhatCommitWillStore(t *testing.T) {
 		tx := begin(t, s.db)
 		s.Next("ExecuteSql", fake.Default, fake.Fail(fake.RetryAfter(codes.Aborted, time.Minute)))
 		exec(t, tx, "START BATCH DML;"+increment+";"+increment)
-		batchError(t, failure(t.Context(), tx, "RUN BATCH"), 1, 1)
+		_ = batchError(t, failure(t.Context(), tx, "RUN BATCH"), 1, 1)
 	})
 }
 

@@ -79,8 +79,7 @@ func ExampleRunTransaction() {
 }
 
 func ExampleNewConnector() {
-	config := dsn.Config{Project: "p", Instance: "i", Database: "d", DynamicChannels: true}
-	config.StatementTimeout = 5 * time.Second
+	config := dsn.Config{Project: "p", Instance: "i", Database: "d", DynamicChannels: true, StatementTimeout: 5 * time.Second}
 	connector, err := spandrel.NewConnector(config,
 		spandrel.WithLogger(slog.Default()),
 		spandrel.WithBackgroundResolve(func(_ *errmap.OutcomeUnknownError, committed bool, err error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/spandrel/spandrel/spandreltest"
 )
 
-// incrementers are the ways to add one to counter 1.
-var incrementers = map[string]func(context.Context, *sql.DB) error{
+// waysToWrite are the ways to add one to counter 1.
+var waysToWrite = map[string]func(context.Context, *sql.DB) error{
 	"autocommit": func(ctx context.Context, db *sql.DB) error { return failure(ctx, db, increment) },
 	"THEN RETURN": func(ctx context.Context, db *sql.DB) error {
 		_, err := column[int](ctx, db, increment+" THEN RETURN n")
@@ -54,7 +54,7 @@ func TestAWriteIsAppliedOnceWhateverHappensToOneCall(t *testing.T) {
 	t.Parallel()
 	eachSessionKind(t, func(t *testing.T, r *rig) {
 		want := 0
-		for way, write := range incrementers {
+		for way, write := range waysToWrite {
 			for name, fault := range faults {
 				for _, methods := range targets {
 					t.Run(way+"/"+name+"/"+methods[0], func(t *testing.T) {
@@ -105,7 +105,7 @@ func unknownOutcome(t *testing.T, err error) *errmap.OutcomeUnknownError {
 func TestACommitWhoseSessionIsGoneIsUnknownAndNotRunAgain(t *testing.T) {
 	eachSessionKind(t, func(t *testing.T, r *rig) {
 		want := 0
-		for way, write := range incrementers {
+		for way, write := range waysToWrite {
 			t.Run(way, func(t *testing.T) {
 				r.Inject(spandreltest.DeleteSession().After(0).On("Commit"))
 				unknown := unknownOutcome(t, write(t.Context(), r.db))
@@ -148,7 +148,7 @@ func TestResolveLearnsTheOutcomeOfAnInterruptedCommit(t *testing.T) {
 			{name: "it had not arrived", fault: stall, committed: true},
 			{name: "it had not arrived and was aborted", fault: stall, aborted: true},
 		} {
-			for way, write := range incrementers {
+			for way, write := range waysToWrite {
 				t.Run(test.name+"/"+way, func(t *testing.T) {
 					r.ResetCalls()
 					err := interrupt(t, r, test.fault, func(ctx context.Context) error { return write(ctx, r.db) })
@@ -212,7 +212,7 @@ func TestAtLeastOnceNeverReportsAFalseDuplicate(t *testing.T) {
 
 		r.Inject(spandreltest.LoseReply().On("Commit"))
 		err := spandrel.Apply(ctx, r.db, spandrel.Insert("counters", columns, []any{3, 0}))
-		if unknownOutcome(t, err); errors.Is(err, errmap.ErrDuplicateKey) {
+		if _ = unknownOutcome(t, err); errors.Is(err, errmap.ErrDuplicateKey) {
 			t.Errorf("%v is a duplicate key", err)
 		}
 
@@ -234,7 +234,7 @@ func TestPartitionedDMLSurvivesFaultsOrSaysThatItMayHaveRun(t *testing.T) {
 			equal(t, "faults", struck.Count(), 1)
 			expect(t, r.direct, counter, n+1)
 		}
-		unknownOutcome(t, interrupt(t, r, spandreltest.Stall().After(0).On("ExecuteStreamingSql"), func(ctx context.Context) error {
+		_ = unknownOutcome(t, interrupt(t, r, spandreltest.Stall().After(0).On("ExecuteStreamingSql"), func(ctx context.Context) error {
 			return partitioned(ctx, 9)
 		}))
 		fails(t, failure(spandrel.With(t.Context(), spandrel.PartitionedDML()), r.db, "DELETE FROM missing WHERE true"), errmap.ErrUndefinedTable)

@@ -26,7 +26,7 @@ func TestAnyUnansweredCommitIsInDoubt(t *testing.T) {
 	} {
 		onStage(t, "", func(t *testing.T, s *stage) {
 			s.Next("Commit", fake.Fail(lost), fake.LoseSession)
-			unknownOutcome(t, failure(t.Context(), s.db, increment))
+			_ = unknownOutcome(t, failure(t.Context(), s.db, increment))
 			equal(t, "calls", s.methods(), "ExecuteSql Commit Commit")
 		})
 	}
@@ -105,7 +105,7 @@ func TestCommitSendsTheTokenOfAFailedBatch(t *testing.T) {
 		})
 		tx := begin(t, s.db)
 		exec(t, tx, "START BATCH DML;"+increment+";"+increment)
-		batchError(t, failure(t.Context(), tx, "RUN BATCH"), 1, 1)
+		_ = batchError(t, failure(t.Context(), tx, "RUN BATCH"), 1, 1)
 		check(t, tx.Commit())
 		equal(t, "token", s.commits()[0].GetPrecommitToken().GetSeqNum(), 77)
 	})
@@ -144,7 +144,7 @@ func TestPartitionedWorkStartsOverInANewTransaction(t *testing.T) {
 		equal(t, "transactions after a reset", len(s.Calls("BeginTransaction")), 2)
 
 		s.Next("ExecuteStreamingSql", fake.Fail(fake.Error(codes.InvalidArgument, "The transaction contains too many mutations.")))
-		unknownOutcome(t, failure(partitioned, s.db, increment))
+		_ = unknownOutcome(t, failure(partitioned, s.db, increment))
 
 		s.Next("ExecuteStreamingSql", fake.LoseSession)
 		expect(t, s.db, "RUN PARTITIONED QUERY "+counter, 7)

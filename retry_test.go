@@ -194,7 +194,7 @@ func TestACommitThatCannotBeConfirmedInTimeIsUnknown(t *testing.T) {
 			onStage(t, "&statement_timeout=5s", func(t *testing.T, s *stage) {
 				s.Handle("Commit", h)
 				err := failure(t.Context(), s.db, increment)
-				unknownOutcome(t, err)
+				_ = unknownOutcome(t, err)
 				fails(t, err, context.DeadlineExceeded)
 				if errors.Is(err, errmap.ErrUnavailable) {
 					t.Errorf("%v invites a retry", err)
@@ -222,7 +222,7 @@ func TestBackgroundResolveReportsTheLateOutcome(t *testing.T) {
 		equal(t, "report", <-reports, report{commit: unknown, committed: true})
 
 		s.Handle("Commit", unavailable)
-		unknownOutcome(t, failure(t.Context(), s.db, increment))
+		_ = unknownOutcome(t, failure(t.Context(), s.db, increment))
 		check(t, s.db.Close())
 		equal(t, "reports after Close", len(reports), 1)
 		fails(t, (<-reports).err, errmap.ErrOutcomeUnknown)
@@ -230,7 +230,7 @@ func TestBackgroundResolveReportsTheLateOutcome(t *testing.T) {
 
 	onStage(t, "&statement_timeout=1s", func(t *testing.T, s *stage) {
 		s.Next("Commit", fake.Wait(nil))
-		unknownOutcome(t, failure(t.Context(), s.db, increment))
+		_ = unknownOutcome(t, failure(t.Context(), s.db, increment))
 		time.Sleep(time.Hour)
 		synctest.Wait()
 		equal(t, "commits without the option", len(s.commits()), 1)

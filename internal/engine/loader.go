@@ -74,7 +74,7 @@ func (l *loader) dispatch(next *chunk) error {
 		return err
 	}
 	full := *next
-	*next = chunk{RowRange: errmap.RowRange{Start: full.End, End: full.End}, encoded: make([]byte, 0, len(full.encoded)*9/8)}
+	*next = chunk{Start: full.End, End: full.End, encoded: make([]byte, 0, len(full.encoded)*9/8)}
 	l.inFlight++
 	go func() { l.results <- l.deliver(full) }()
 	return nil

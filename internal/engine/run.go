@@ -128,8 +128,9 @@ func (c *Conn) executeWhole(ctx context.Context, call Call) (Result, error) {
 
 // runEach runs calls in turn. If atomic, consecutive DML is one call.
 func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, atomic bool) (err error) {
-	for i, n := 0, 0; i < len(calls); i += n {
-		if n = leading(calls[i:], func(s *Statement) bool { return atomic && s.Batchable() }); n > 1 {
+	for i := 0; i < len(calls); {
+		n := max(leading(calls[i:], func(s *Statement) bool { return atomic && s.Batchable() }), 1)
+		if n > 1 {
 			var all Result
 			all, err = c.writeAll(ctx, calls[i:i+n])
 			clear(results[i : i+n])
@@ -137,7 +138,6 @@ func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, atom
 				results[i+w.index].writes = append(results[i+w.index].writes, w)
 			}
 		} else {
-			n = 1
 			results[i], err = c.executeWhole(ctx, calls[i])
 		}
 		if err != nil {
@@ -147,6 +147,7 @@ func (c *Conn) runEach(ctx context.Context, calls []Call, results []Result, atom
 			}
 			return failure
 		}
+		i += n
 	}
 	return nil
 }

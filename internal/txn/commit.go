@@ -61,7 +61,7 @@ func (t *Txn) readyToCommit(ctx context.Context) error {
 	case !multiplexed || t.token != nil || t.succeeded:
 		return nil
 	}
-	_, err := t.unary(ctx, &Statement{Statement: wire.Statement{SQL: "SELECT 1"}})
+	_, err := t.unary(ctx, &Statement{SQL: "SELECT 1"})
 	return err
 }
 

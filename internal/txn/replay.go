@@ -25,7 +25,8 @@ func (t *Txn) replay(ctx context.Context) error {
 		}
 	}
 	for len(journal) > 0 {
-		n, err := 1, error(nil)
+		var err error
+		n := 1
 		switch o := journal[0]; {
 		case o.batchable():
 			n = batchLength(journal)
