@@ -18,7 +18,11 @@ import (
 )
 
 // gooseUp is the set-up that the manual gives.
-func gooseUp(ctx context.Context, db *sql.DB, migrations fs.FS) (*goose.Provider, error) {
+func gooseUp(ctx context.Context, db *sql.DB, files fs.FS) (*goose.Provider, error) {
+	migrations, err := gooseWithoutMarks(files)
+	if err != nil {
+		return nil, err
+	}
 	provider, err := goose.NewProvider(goose.DialectSpanner, db, migrations, goose.WithIsolateDDL(true))
 	if err != nil {
 		return nil, err
@@ -36,13 +40,16 @@ INSERT INTO goose_db_version (version_id, is_applied) VALUES (0, true)`
 // gooseWithoutMarks drops byte-order marks, which goose cannot parse.
 func gooseWithoutMarks(files fs.FS) (fs.FS, error) {
 	clean := fstest.MapFS{}
-	names, err := fs.Glob(files, "*.sql")
-	for _, name := range names {
-		text, err := fs.ReadFile(files, name)
+	entries, err := fs.ReadDir(files, ".")
+	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
+		text, err := fs.ReadFile(files, entry.Name())
 		if err != nil {
 			return nil, err
 		}
-		clean[name] = &fstest.MapFile{Data: bytes.TrimPrefix(text, []byte("\uFEFF"))}
+		clean[entry.Name()] = &fstest.MapFile{Data: bytes.TrimPrefix(text, []byte("\uFEFF"))}
 	}
 	return clean, err
 }
@@ -95,12 +102,8 @@ func TestGoose(t *testing.T) {
 					"-- +goose Down\nDROP TABLE e;\n", 1, "tables WHERE table_name = 'e'", 1},
 			} {
 				files[fmt.Sprintf("%d_step.sql", i+1)] = &fstest.MapFile{Data: []byte(c.file)}
-				migrations, err := gooseWithoutMarks(files)
-				if err != nil {
-					t.Fatal(err)
-				}
 				proxy.ResetCalls()
-				if provider, err = gooseUp(t.Context(), db, migrations); err != nil {
+				if provider, err = gooseUp(t.Context(), db, files); err != nil {
 					t.Fatalf("%s: %v", c.name, err)
 				}
 				operations := 0
@@ -125,6 +128,10 @@ func TestGoose(t *testing.T) {
 			}
 			if version, err := provider.GetDBVersion(t.Context()); err != nil || version != 4 {
 				t.Errorf("the version after one step down is %d (%v), want 4", version, err)
+			}
+			files["6_step.go"] = &fstest.MapFile{Data: []byte("package migrations")}
+			if _, err := gooseUp(t.Context(), db, files); err == nil {
+				t.Error("a Go migration that nobody registered was passed over")
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package gormspanner
 
 import (
 	"cmp"
+	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
@@ -92,9 +93,25 @@ func (c *catalog) list(view string) *listing {
 	return l
 }
 
-// read goes around GORM's callbacks, because a dry run reads the schema too.
+// query goes around GORM's callbacks, because a dry run reads the schema too.
+// Cloud Spanner refuses INFORMATION_SCHEMA in a read/write transaction, so
+// there it takes another connection, unless it would have to wait for one.
+func (c *catalog) query(text string) (*sql.Rows, error) {
+	stmt := c.db.Statement
+	rows, err := stmt.ConnPool.QueryContext(stmt.Context, text)
+	if !refused(err) || !inTransaction(stmt.ConnPool) {
+		return rows, err
+	}
+	if pool, _ := c.db.DB(); pool != nil {
+		if stats := pool.Stats(); stats.MaxOpenConnections == 0 || stats.InUse < stats.MaxOpenConnections {
+			return pool.QueryContext(stmt.Context, text)
+		}
+	}
+	return nil, fmt.Errorf("no other connection is free, so call the migrator outside the transaction: %w", err)
+}
+
 func (c *catalog) read(view string) ([]record, error) {
-	rows, err := c.db.Statement.ConnPool.QueryContext(c.db.Statement.Context, "SELECT * FROM information_schema."+view+
+	rows, err := c.query("SELECT * FROM information_schema." + view +
 		" WHERE LOWER(table_schema) NOT IN ('information_schema', 'spanner_sys', 'pg_catalog')")
 	if err != nil {
 		return nil, err

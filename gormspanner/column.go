@@ -123,8 +123,14 @@ func (m spannerMigrator) DropColumn(value any, name string) error {
 				}
 			}
 			for _, index := range p.ownIndexes(s.table) {
-				if uses("index_columns", "index_name", index) {
+				key := p.keyColumns(s.table, index["index_name"])
+				switch {
+				case !uses("index_columns", "index_name", index):
+				case index["index_type"] != "INDEX" || slices.ContainsFunc(key, func(c string) bool { return p.fold(c) == p.fold(name) }):
 					p.dropIndex(s.table, index)
+				default: // it only stores the column, and may keep others unique
+					p.add("ALTER INDEX", p.quotePath(path{s.table.schema, index["index_name"]}),
+						"DROP", p.pick("STORED", "INCLUDE"), "COLUMN", p.quote(name))
 				}
 			}
 		}

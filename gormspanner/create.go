@@ -25,6 +25,11 @@ type insertion struct {
 	// asked says that the caller chose returning.
 	asked    bool
 	affected int64
+	// undo restores what readBack has overwritten in the caller's rows.
+	undo []func()
+	// clauses is what each attempt at an upsert starts from.
+	clauses  map[string]clause.Clause
+	attempts int
 }
 
 // create wraps GORM's callback. That one cannot tell which rows an upsert
@@ -43,7 +48,7 @@ func (d *dialector) create(plain func(*gorm.DB)) func(*gorm.DB) {
 		switch {
 		case db.Error != nil:
 		case upsert:
-			_ = db.AddError(in.upsert())
+			_ = db.AddError(in.upsertThroughRaces())
 		default:
 			_ = db.AddError(in.insertAll())
 		}
@@ -51,11 +56,24 @@ func (d *dialector) create(plain func(*gorm.DB)) func(*gorm.DB) {
 			return
 		}
 		stmt.Clauses = clauses
-		db.RowsAffected = in.affected
-		if stmt.Result != nil {
-			stmt.Result.Result, stmt.Result.RowsAffected = driver.RowsAffected(in.affected), in.affected
-		}
+		in.report()
 	}
+}
+
+// report gives GORM the number of rows affected.
+func (in *insertion) report() {
+	in.db.RowsAffected = in.affected
+	if result := in.db.Statement.Result; result != nil {
+		result.Result, result.RowsAffected = driver.RowsAffected(in.affected), in.affected
+	}
+}
+
+// forget takes back the count and the ids of work that was not stored.
+func (in *insertion) forget() {
+	for _, undo := range slices.Backward(in.undo) {
+		undo()
+	}
+	in.undo, in.affected = nil, 0
 }
 
 func mapsOf(dest any) []map[string]any {
@@ -238,13 +256,20 @@ func (in *insertion) readBack(result *sql.Rows, row *int, leading ...any) error 
 	for i, field := range fields {
 		value := reflect.ValueOf(cells[i]).Elem()
 		if field != nil && record.CanAddr() {
+			target := field.ReflectValueOf(stmt.Context, record)
+			old := reflect.New(target.Type()).Elem()
+			old.Set(target)
+			in.undo = append(in.undo, func() { target.Set(old) })
 			if err := field.Set(stmt.Context, record, cells[i]); err != nil {
 				return err
 			}
 			value = field.ReflectValueOf(stmt.Context, record)
 		}
 		if dest.Kind() == reflect.Map && !dest.IsNil() {
-			dest.SetMapIndex(reflect.ValueOf(columns[i]), value)
+			key := reflect.ValueOf(columns[i])
+			old := dest.MapIndex(key)
+			in.undo = append(in.undo, func() { dest.SetMapIndex(key, old) })
+			dest.SetMapIndex(key, value)
 		}
 	}
 	return nil

@@ -76,10 +76,12 @@ func (d *dialector) Initialize(db *gorm.DB) error {
 	log := db.Logger
 	db.Logger = logger.Discard
 	defer func() { db.Logger = log }()
+	byDefault := func(db *gorm.DB) bool { return !db.SkipDefaultTransaction } // as GORM registers it
 	return errors.Join(
+		db.Callback().Create().Match(byDefault).Replace("gorm:begin_transaction", beginOwn),
 		db.Callback().Create().Replace("gorm:create", d.create(callbacks.Create(config))),
 		db.Callback().Update().Replace("gorm:update", guardKeys(callbacks.Update(config))),
-		db.Callback().Query().Replace("gorm:query", inKeyOrder(d.locking(callbacks.Query))),
+		db.Callback().Query().Replace("gorm:query", d.inKeyOrder(d.locking(callbacks.Query))),
 		db.Callback().Row().Replace("gorm:row", d.locking(callbacks.RowQuery)),
 	)
 }

@@ -317,6 +317,15 @@ func TestMigratorSteps(t *testing.T) {
 	}, append([]any{&Item{}}, userModels...)...)
 }
 
+func TestDropColumnKeepsAnIndexThatOnlyStoresIt(t *testing.T) {
+	t.Parallel()
+	inBothDialects(t, func(t *testing.T, db database) {
+		ok(t, db.Exec("CREATE UNIQUE INDEX by_name ON pets (name) "+db.pick("STORING", "INCLUDE")+" (user_id)"))
+		noError(t, db.Migrator().DropColumn(&Pet{}, "UserID"))
+		equal(t, "the index exists", db.Migrator().HasIndex(&Pet{}, "by_name"), true)
+	}, &Pet{})
+}
+
 type Invoice struct {
 	ID     uint
 	Number string `gorm:"unique"`

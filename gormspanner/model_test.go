@@ -143,6 +143,49 @@ func TestUnorderedQueriesComeInKeyOrder(t *testing.T) {
 	}, &Company{})
 }
 
+func TestChosenOrderIsKept(t *testing.T) {
+	t.Parallel()
+	inBothDialects(t, func(t *testing.T, db database) {
+		// Names go down as keys go up.
+		user := User{Pets: []Pet{{ID: 1, Name: "c"}, {ID: 2, Name: "b"}, {ID: 3, Name: "a"}}}
+		ok(t, db.Create(&user))
+		names := func(pets []Pet) (s string) {
+			for _, pet := range pets {
+				s += pet.Name
+			}
+			return s
+		}
+		byName := func(tx *gorm.DB) *gorm.DB { return tx.Order("name") }
+		for name, query := range map[string]*gorm.DB{
+			"Order":          byName(db.DB),
+			"a scope":        db.Scopes(byName),
+			"clause.OrderBy": db.Clauses(clause.OrderBy{Expression: gorm.Expr("name")}),
+			"Raw":            db.Raw("SELECT * FROM pets ORDER BY name"),
+			"a join":         db.Joins("JOIN users ON users.id = pets.user_id").Order("pets.name"),
+			"a condition":    db.Where("true ORDER /* not the key */ BY name"),
+			"Table":          db.Table("pets order\nby name"),
+		} {
+			var pets []Pet
+			ok(t, query.Find(&pets))
+			equal(t, name, names(pets), "abc")
+		}
+		ok(t, db.Preload("Pets", byName).First(&user))
+		equal(t, "Preload", names(user.Pets), "abc")
+
+		// FindInBatches goes by key, which is not the order of the counter behind generated keys.
+		ok(t, db.Create(make([]Pet, 7)))
+		var batch []Pet
+		var ids []uint
+		ok(t, db.FindInBatches(&batch, 4, func(*gorm.DB, int) error {
+			for _, pet := range batch {
+				ids = append(ids, pet.ID)
+			}
+			return nil
+		}))
+		equal(t, "FindInBatches", ids, pluck[uint](t, db.Model(&Pet{}), "id"))
+	}, userModels...)
+}
+
 func TestUpdates(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(t *testing.T, db database) {

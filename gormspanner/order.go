@@ -5,19 +5,20 @@ import (
 	"context"
 	"math/bits"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
+
+	"github.com/spandrel/spandrel/internal/sqltext"
 )
 
 // inKeyOrder wraps the query callback, and sorts the models of a query that
 // asked for no order. Programs come to rely on the order in which other
 // databases return rows, above all for preloaded associations. Any order is
 // right for such a query, and sorting here leaves its plan alone.
-func inKeyOrder(query func(*gorm.DB)) func(*gorm.DB) {
+func (d *dialector) inKeyOrder(query func(*gorm.DB)) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		stmt := db.Statement
 		raw := stmt.SQL.Len() > 0
@@ -30,14 +31,22 @@ func inKeyOrder(query func(*gorm.DB)) func(*gorm.DB) {
 		if model.Kind() == reflect.Pointer {
 			model = model.Elem()
 		}
-		// An order may be anywhere in the text, as in a subquery.
-		if model == stmt.Schema.ModelType && !orderBy.MatchString(stmt.SQL.String()) {
+		if model == stmt.Schema.ModelType && !d.hasOrder(stmt.SQL.String()) {
 			sortByKey(stmt.Context, rows, stmt.Schema.PrimaryFields)
 		}
 	}
 }
 
-var orderBy = regexp.MustCompile(`(?i)\border\s+by\b`)
+// hasOrder looks through the whole text, since a caller can put an order in any
+// clause or subquery. The word is reserved, so it means nothing else.
+func (d *dialector) hasOrder(query string) bool {
+	for t := range sqltext.Tokens(query, d.dialect) {
+		if t.Is("ORDER") {
+			return true
+		}
+	}
+	return false
+}
 
 // A rank is what one key column of a row sorts by.
 type rank struct {

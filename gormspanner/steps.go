@@ -47,15 +47,15 @@ func (u *upsert) inSteps(runs [][]int) error {
 			return field == nil || !field.PrimaryKey
 		})
 	}
+	s.lookedUp = s.lookedUp || u.idle && u.returning != nil
 	if u.db.Error != nil {
 		return nil
 	}
 
 	// Inside the caller's transaction this is a savepoint, so that a failure
 	// leaves no part behind. GORM rolls its own transaction back anyway.
-	_, own := u.db.InstanceGet("gorm:started_transaction")
-	session := u.db.Session(&gorm.Session{NewDB: true, DisableNestedTransaction: own})
-	err := session.Transaction(func(tx *gorm.DB) error {
+	session := u.db.Session(&gorm.Session{NewDB: true, DisableNestedTransaction: ownsTransaction(u.db)})
+	return session.Transaction(func(tx *gorm.DB) error {
 		s.tx = tx
 		for _, run := range runs {
 			if err := s.apply(run); err != nil {
@@ -64,10 +64,6 @@ func (u *upsert) inSteps(runs [][]int) error {
 		}
 		return nil
 	})
-	if err != nil {
-		u.affected = 0
-	}
-	return err
 }
 
 // statement returns an empty statement in the transaction.
@@ -89,7 +85,8 @@ func (s *steps) apply(rows []int) error {
 	for t, target := range s.targets {
 		candidates := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return s.keys[t][row] == "" })
 		found := map[int]bool{}
-		for chunk := range slices.Chunk(candidates, max(1, rowsPerStep/len(target))) {
+		weight := len(target) + len(s.targetWhere) + len(s.newInIndex)
+		for chunk := range slices.Chunk(candidates, max(1, rowsPerStep/weight)) {
 			if err := s.lookUp(chunk, target, found); err != nil {
 				return err
 			}
@@ -106,6 +103,9 @@ func (s *steps) apply(rows []int) error {
 		if err := s.insert(s.statement(), rows); err != nil {
 			return err
 		}
+	}
+	if s.idle {
+		s.affected += int64(len(matches))
 	}
 	if s.conflict.DoNothing {
 		return nil
@@ -222,7 +222,12 @@ func (s *steps) writeUpdate(stmt *gorm.Statement, m match) {
 			write(stmt, keyword(","))
 		}
 		write(stmt, a.Column, keyword("="))
-		s.fill(stmt, s.assigned[i], m.row)
+		// DEFAULT stands for the new row's value only in that value's own column.
+		if t := s.assigned[i]; len(t) == 1 && t[0] == newValue(s.fold(a.Column.Name)) {
+			write(stmt, s.cell(m.row, a.Column.Name))
+		} else {
+			s.fill(stmt, t, m.row)
+		}
 	}
 	write(stmt, keyword(" WHERE "))
 	s.writeMatch(stmt, m)

@@ -93,11 +93,11 @@ func (in *insertion) fill(stmt *gorm.Statement, t template, row int) {
 			continue
 		}
 		switch cell := in.cell(row, string(column)); {
-		case len(t) == 1:
-			write(stmt, cell)
 		case isDefault(cell):
 			_ = stmt.AddError(errmap.New(errmap.ErrUnsupported,
-				"clause.OnConflict computes with the new row's %s, which the row leaves to the database: give it a value", column))
+				"clause.OnConflict uses the new row's %s, for which the row has no value: check the name, or give it one", column))
+		case len(t) == 1:
+			write(stmt, cell)
 		default:
 			write(stmt, keyword("("), cell, keyword(")"))
 		}

@@ -86,6 +86,11 @@ func TestConfig(t *testing.T) {
 		query := shared.ToSQL(func(tx *gorm.DB) *gorm.DB { return tx.Where(map[string]any{"a`\"b": 1}).Table("s.t").Find(&[]Item{}) })
 		equal(t, "query", query, db.pick("SELECT * FROM `s`.`t` WHERE `t`.`a\\`\"b` = 1", `SELECT * FROM "s"."t" WHERE "t"."a`+"`"+`""b" = 1`))
 
+		// Here GORM leaves out the callback that the dialector replaces.
+		direct, err := gorm.Open(gormspanner.New(gormspanner.Config{Conn: db.ConnPool}), &gorm.Config{SkipDefaultTransaction: true})
+		noError(t, err)
+		equal(t, "a transaction is begun", direct.Callback().Create().Get("gorm:begin_transaction") != nil, false)
+
 		for _, config := range []gormspanner.Config{{}, {DSN: db.proxy.DSN(), Conn: db.ConnPool}} {
 			if _, err := gorm.Open(gormspanner.New(config)); !errors.Is(err, errmap.ErrInvalid) {
 				t.Errorf("%+v gave %v", config, err)

@@ -21,6 +21,9 @@ type upsert struct {
 	// keys[t][row] identifies what a row gives for targets[t]. It is empty if
 	// a part is NULL or generated, so that the row cannot conflict there.
 	keys [][]string
+	// idle says that the update would change nothing, and has become DoNothing.
+	// Its rows are still counted and read back: callers write one to get the ids.
+	idle bool
 }
 
 func (in *insertion) upsert() error {
@@ -47,7 +50,7 @@ func (in *insertion) upsert() error {
 	basic := u.conflict.DoNothing && (u.targetsKey() || blind && !u.postgres())
 	// The clause has room for one target, and may not touch a row twice.
 	fits := u.conflict.DoNothing || len(u.targets) == 1 && len(runs) == 1
-	tried := in.db.DryRun || blind || fits && !u.needsReadBack() && (basic || !refusal.Load())
+	tried := in.db.DryRun || blind || fits && !u.idle && !u.needsReadBack() && (basic || !refusal.Load())
 	if tried {
 		if err := u.onServer(basic); basic || !refused(err) {
 			return err
@@ -132,6 +135,7 @@ func (u *upsert) tidyUpdates() error {
 		return idle
 	})
 	if len(c.DoUpdates) == 0 {
+		u.idle = len(assigned) > 0 && len(c.Where.Exprs) == 0
 		c.DoNothing, c.Where = true, clause.Where{}
 	}
 	return nil

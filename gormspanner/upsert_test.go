@@ -10,7 +10,6 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/spandrel/spandrel/errmap"
-	"github.com/spandrel/spandrel/gormspanner"
 )
 
 type Item struct {
@@ -91,6 +90,8 @@ func TestOnConflict(t *testing.T) {
 				[]Item{item(1, "z", "uno", 9), item(3, "c", "three", 3)}, "a/uno/1 b/two/2 c/three/3", 2, nil},
 			{"a unique index as the target gives the stored id", clause.OnConflict{Columns: byCode, DoUpdates: nameOnly},
 				[]Item{item(0, "c", "three", 3), item(0, "b", "dos", 9)}, "a/one/1 b/dos/2 c/three/3", 2, nil},
+			{"assigning the target to itself gives the stored id", clause.OnConflict{Columns: byCode, DoUpdates: clause.AssignmentColumns([]string{"code"})},
+				[]Item{item(0, "b", "dos", 9), item(0, "c", "three", 3)}, untouched + " c/three/3", 2, nil},
 			{"an index may be named", clause.OnConflict{OnConstraint: "idx_items_code", DoUpdates: nameOnly},
 				[]Item{item(0, "b", "dos", 9)}, "a/one/1 b/dos/2", 1, nil},
 			{"updates without a target cover unique indexes", clause.OnConflict{DoUpdates: nameOnly},
@@ -144,6 +145,8 @@ func TestFailedUpsertLeavesNothing(t *testing.T) {
 			{"the target is not unique", clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, UpdateAll: true}, errmap.ErrPrecondition},
 			{"the constraint is unknown", clause.OnConflict{OnConstraint: "nothing", DoNothing: true}, errmap.ErrInvalid},
 			{"there is no action", clause.OnConflict{Columns: byCode}, errmap.ErrInvalid},
+			{"the new row lacks the column", clause.OnConflict{Columns: byCode, DoUpdates: clause.Set{{
+				Column: clause.Column{Name: "name"}, Value: clause.Column{Table: "excluded", Name: "title"}}}}, errmap.ErrUnsupported},
 			{"a generated value is used", clause.OnConflict{Columns: byCode, DoUpdates: set("stock", "excluded.id + 1")}, errmap.ErrUnsupported},
 		} {
 			t.Run(c.name, func(t *testing.T) {
@@ -152,6 +155,7 @@ func TestFailedUpsertLeavesNothing(t *testing.T) {
 					if err := tx.Clauses(c.conflict).Create(&rows).Error; !errors.Is(err, c.want) {
 						t.Errorf("got %v, want %v", err, c.want)
 					}
+					equal(t, "ids of rows that were not stored", []int64{rows[0].ID, rows[1].ID}, []int64{0, 0})
 				}
 				attempt(db.Session(&gorm.Session{SkipDefaultTransaction: true}))
 				equal(t, "table", storedItems(t, db.DB), want)
@@ -212,31 +216,6 @@ func TestUpsertUsesTheServersStatement(t *testing.T) {
 		if again, _ := sent(update, "ON CONFLICT"); tried < all && again > 0 {
 			t.Error("ON CONFLICT was tried again after the server refused it")
 		}
-	}, &Item{})
-}
-
-func TestUpsertThatLosesARace(t *testing.T) {
-	t.Parallel()
-	inBothDialects(t, func(t *testing.T, db database) {
-		rival, err := gorm.Open(gormspanner.Open(db.proxy.DSN()))
-		noError(t, err)
-		pool, err := rival.DB()
-		noError(t, err)
-		defer pool.Close()
-		add := func(tx *gorm.DB) error {
-			return tx.Clauses(clause.OnConflict{Columns: byCode, DoUpdates: set("stock", "items.stock + excluded.stock")}).
-				Create(new(item(0, "a", "one", 1))).Error
-		}
-		err = db.Transaction(func(tx *gorm.DB) error {
-			noError(t, add(tx))
-			db.proxy.AbortTransactions()
-			return add(rival)
-		})
-		if !errors.Is(err, errmap.ErrSerialization) {
-			t.Errorf("the loser got %v", err)
-		}
-		noError(t, add(db.DB))
-		equal(t, "table after the loser has tried again", storedItems(t, db.DB), "a/one/2")
 	}, &Item{})
 }
 
