@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/spandrel/spandrel/errmap"
+	"github.com/spandrel/spandrel/internal/sqltext"
 )
 
 // parsing guards schema.ParseIndexes, which writes to the model's shared fields.
@@ -60,11 +61,25 @@ func (d *dialector) uniqueIndexes(model *schema.Schema) []uniqueKey {
 			for _, option := range index.Fields {
 				key.columns = append(key.columns, option.DBName)
 			}
-			keys = append(keys, key)
+			if !d.namesOtherColumn(index.Where, model, key.columns) {
+				keys = append(keys, key)
+			}
 		}
 	}
 	d.uniqueKeys.Store(model, keys)
 	return keys
+}
+
+// namesOtherColumn reports whether an index's condition looks beyond its key.
+// Two rows with equal keys then need not conflict.
+func (d *dialector) namesOtherColumn(condition string, model *schema.Schema, key []string) bool {
+	for t := range sqltext.Tokens(condition, d.dialect) {
+		named := func(column string) bool { return d.fold(column) == d.nameOf(t) }
+		if slices.ContainsFunc(model.DBNames, named) && !slices.ContainsFunc(key, named) {
+			return true
+		}
+	}
+	return false
 }
 
 func isUniqueIndex(index *schema.Index) bool {

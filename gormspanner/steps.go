@@ -47,7 +47,7 @@ func (u *upsert) inSteps(runs [][]int) error {
 			return field == nil || !field.PrimaryKey
 		})
 	}
-	s.lookedUp = s.lookedUp || u.idle && u.returning != nil
+	s.lookedUp = s.lookedUp || u.idle
 	if u.db.Error != nil {
 		return nil
 	}

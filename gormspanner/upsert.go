@@ -21,8 +21,8 @@ type upsert struct {
 	// keys[t][row] identifies what a row gives for targets[t]. It is empty if
 	// a part is NULL or generated, so that the row cannot conflict there.
 	keys [][]string
-	// idle says that the update would change nothing, and has become DoNothing.
-	// Its rows are still counted and read back: callers write one to get the ids.
+	// idle says that the update would change nothing and has become DoNothing,
+	// but that its rows must be read back: callers write one to get the ids.
 	idle bool
 }
 
@@ -135,7 +135,7 @@ func (u *upsert) tidyUpdates() error {
 		return idle
 	})
 	if len(c.DoUpdates) == 0 {
-		u.idle = len(assigned) > 0 && len(c.Where.Exprs) == 0
+		u.idle = len(assigned) > 0 && len(c.Where.Exprs) == 0 && u.needsReadBack()
 		c.DoNothing, c.Where = true, clause.Where{}
 	}
 	return nil

@@ -172,6 +172,23 @@ func TestFailedUpsertLeavesNothing(t *testing.T) {
 	}, &Item{})
 }
 
+func TestRowOutsideAPartialIndexDoesNotConflict(t *testing.T) {
+	// Only the rows that have a code must differ in name.
+	type Partial struct {
+		ID    int64
+		Code  *string
+		Name  string `gorm:"uniqueIndex:,where:code IS NOT NULL"`
+		Stock int
+	}
+	t.Parallel()
+	inBothDialects(t, func(t *testing.T, db database) {
+		resetItems(t, db)
+		overwrite := clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"stock"})}
+		ok(t, db.Table("items").Clauses(overwrite).Create(&Partial{Name: "one", Stock: 3}))
+		equal(t, "table", storedItems(t, db.DB), untouched+" -/one/3")
+	}, &Item{})
+}
+
 func TestUpsertReadsBack(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(t *testing.T, db database) {
