@@ -116,6 +116,9 @@ type temporary interface {
 	Temporary() bool
 }
 
+// Ping runs a small query, to learn whether Spanner answers.
+func (s *Server) Ping(ctx context.Context) error { return s.db.Ping(ctx) }
+
 func (s *Server) isDraining() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

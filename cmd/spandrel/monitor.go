@@ -15,11 +15,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/spandrel/spandrel/pgwire"
 )
+
+const pingTimeout = 20 * time.Second
 
 // A monitor serves readiness and metrics over HTTP.
 type monitor struct {
-	ready  atomic.Bool
+	// ready is nil while the server starts or drains.
+	ready  atomic.Pointer[pgwire.Server]
 	addr   net.Addr
 	meters *metric.MeterProvider
 	server *http.Server
@@ -38,9 +43,18 @@ func (m *monitor) start(address string, log *slog.Logger) error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !m.ready.Load() {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		server := m.ready.Load()
+		if server == nil {
 			http.Error(w, "starting or draining", http.StatusServiceUnavailable)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), pingTimeout)
+		defer cancel()
+		if err := server.Ping(ctx); err != nil {
+			// The cause goes only to the log, because anyone may ask here.
+			log.Warn("not ready", "error", err)
+			http.Error(w, "Spanner does not answer", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")

@@ -55,20 +55,20 @@ func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	status.ready.Store(true)
+	status.ready.Store(server)
 	fmt.Fprintf(stdout, "Serving %s on %s. Connect with:\n\n  %s\n\n", database.DatabasePath(), listener.Addr(), psqlLine(listener.Addr(), database.Database))
 
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	status.ready.Store(false)
+	status.ready.Store(nil)
 	log.Info("draining", "timeout", o.drain)
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.drain)
 	defer cancel()
 	closing := server.Shutdown(deadline)
 	if errors.Is(closing, context.DeadlineExceeded) {
-		closing = fmt.Errorf("clients were still at work after %s (--drain-timeout), and their transactions were rolled back", o.drain)
+		closing = fmt.Errorf("clients were still at work after %s (--drain-timeout), and were disconnected", o.drain)
 	}
 	return errors.Join(err, closing)
 }
