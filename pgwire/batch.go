@@ -62,8 +62,10 @@ func (s *session) wait(p *portal) error {
 // says that the request ends here.
 func (s *session) settle(last bool) error {
 	batch := s.batch
-	if len(batch) == 0 || s.link.broken != nil {
+	if len(batch) == 0 {
 		return nil
+	} else if s.link.broken != nil {
+		return s.link.broken // A COMMIT must not go on without them.
 	}
 	defer clear(batch)
 	s.batch = batch[:0]
@@ -91,6 +93,14 @@ func (s *session) settle(last bool) error {
 		}
 	}
 	return err
+}
+
+// settleSchema runs the DDL that waits, so that a plan sees it.
+func (s *session) settleSchema() error {
+	if len(s.batch) > 0 && s.batch[0].Kind == sqltext.DDL {
+		return s.settle(false)
+	}
+	return nil
 }
 
 // runBatch returns a count for each statement that succeeded.
@@ -128,6 +138,8 @@ func (s *session) runBatch(batch []deferred, last bool) (counts []int64, err err
 	if partly && len(counts) < failure.Index {
 		err = pgerr.From(err).At("statement %d of a batch of %d", failure.Index+1, len(batch))
 	}
-	s.tx.changedSchema = s.tx.changedSchema || ddl && len(counts) > 0
+	if ddl && len(counts) > 0 {
+		s.tx.kept = keptSchema
+	}
 	return counts, err
 }

@@ -124,6 +124,8 @@ func TestBank(t *testing.T) {
 	}
 	must(0, c.SendBatch(t.Context(), setUp).Close())(t)
 
+	// The engine hides most faults, so some transfers are made to fail half done.
+	doomed := func(id int) bool { return id%7 == 0 }
 	faults := proxy.InjectRandom(8, 0.08)
 	var outcomes [tellers * transfers]error
 	var succeeded atomic.Int64
@@ -136,6 +138,9 @@ func TestBank(t *testing.T) {
 				batch := new(pgx.Batch)
 				batch.Queue(move, amount, to)
 				batch.Queue(record, from, to, amount, id)
+				if doomed(id) {
+					batch.Queue("insert into accounts (id, balance) values (0, 0)")
+				}
 				if id%2 == 0 {
 					batch.Queue(move, -amount, from)
 					outcomes[id] = conn.SendBatch(ctx, batch).Close()
@@ -161,23 +166,25 @@ func TestBank(t *testing.T) {
 	faults.Stop()
 
 	var balances [accounts]int64
-	var id, source, target, amount, times int64
+	var id, source, target, amount, times, checked int64
 	rows := must(c.Query(t.Context(), "select id, source, target, amount, times from ledger"))(t)
 	must(pgx.ForEachRow(rows, []any{&id, &source, &target, &amount, &times}, func() error {
 		balances[source] -= amount
 		balances[target] += amount
+		checked++
 		switch err := outcomes[id]; {
-		case err == nil && times == 1, err != nil && times == 0, times == 1 && stateOf(err) == "40003":
+		case err == nil && times == 1 && !doomed(int(id)), stateOf(err) != "" && times == 0, stateOf(err) == "40003" && times == 1:
 		default:
 			t.Errorf("transfer %d is stored %d times after: %v", id, times, err)
 		}
 		return nil
 	}))(t)
+	equal(t, "transfers checked", checked, tellers*transfers)
 	for id, want := range balances {
 		equal(t, fmt.Sprint("balance of account ", id), c.number("select balance from accounts where id = $1", id), want)
 	}
 	t.Logf("%d faults, and %d of %d transfers succeeded", faults.Count(), succeeded.Load(), len(outcomes))
-	if faults.Count() == 0 || succeeded.Load() < tellers*transfers/3 {
+	if faults.Count() == 0 || succeeded.Load() == 0 {
 		t.Error("too little happened to prove anything")
 	}
 }

@@ -2,13 +2,13 @@ package pgwire
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spandrel/spandrel/internal/engine"
 	"github.com/spandrel/spandrel/internal/sqltext"
 	"github.com/spandrel/spandrel/internal/value"
 	"github.com/spandrel/spandrel/internal/wire"
 	"github.com/spandrel/spandrel/pgwire/internal/pgerr"
+	"github.com/spandrel/spandrel/pgwire/internal/pgvalue"
 	"github.com/spandrel/spandrel/pgwire/internal/syntax"
 )
 
@@ -95,8 +95,8 @@ func (s *session) truncate(tables []syntax.Table) error {
 }
 
 // prepareQuery prepares the statement inside PREPARE, DECLARE or COPY.
-func (s *session) prepareQuery(sql string, dml bool) (*statement, error) {
-	st, err := s.prepare(sql, nil)
+func (s *session) prepareQuery(sql string, declared []pgvalue.Input, dml bool) (*statement, error) {
+	st, err := s.prepare(sql, declared)
 	if err == nil && (st.Statement == nil || st.command != nil || st.Kind != sqltext.Query && (st.Kind != sqltext.DML || !dml)) {
 		return nil, pgerr.New(pgerr.Syntax, "syntax error: expected a query, found %s", pgerr.Quote(sql))
 	}
@@ -104,11 +104,10 @@ func (s *session) prepareQuery(sql string, dml bool) (*statement, error) {
 }
 
 func (s *session) prepareCommand(c *syntax.Prepare) error {
-	st, err := s.prepareQuery(c.SQL, true)
+	st, err := s.prepareQuery(c.SQL, c.Types, true)
 	if err != nil {
 		return err
 	}
-	st.declared = slices.Concat(c.Types, st.declared[min(len(c.Types), len(st.declared)):])
 	if _, err := s.plan(st, true); err != nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (s *session) resolve(p *portal, c *syntax.Execute) error {
 
 // open starts a query whose rows the server passes on in another form.
 func (s *session) open(sql string, args []value.Arg, dml bool) (*portal, error) {
-	st, err := s.prepareQuery(sql, dml)
+	st, err := s.prepareQuery(sql, nil, dml)
 	switch {
 	case err != nil:
 		return nil, err

@@ -10,7 +10,10 @@ import (
 )
 
 // farewellTime is how long a last message may wait for a client to read it.
-const farewellTime = time.Second
+var farewellTime = 2 * time.Second
+
+// longAgo is a deadline that ends a read at once.
+var longAgo = time.Unix(1, 0)
 
 // A control is the part of a session that other goroutines touch: those of
 // cancel requests and of Shutdown.
@@ -91,7 +94,7 @@ func (c *control) abort() {
 
 // A deadline fails only on a closed connection, which ends the session too.
 func (c *control) wakeLocked() {
-	_ = c.raw.SetReadDeadline(time.Unix(1, 0))
+	_ = c.raw.SetReadDeadline(longAgo)
 	_ = c.raw.SetWriteDeadline(time.Now().Add(farewellTime))
 }
 

@@ -66,7 +66,10 @@ func (s *session) copyFrom(c *syntax.Copy) (count int64, err error) {
 			return 0, err
 		}
 	}
-	s.queue, s.ahead.left = nil, 0
+	if !s.ahead.simple {
+		s.queue, s.ahead = nil, lookahead{} // The request goes on until another Sync.
+	}
+	s.stopWatch()
 
 	var response pgproto3.CopyInResponse
 	response.OverallFormat, response.ColumnFormatCodes = copyFormats(c.Options, len(l.columns))
@@ -87,6 +90,7 @@ func (l *load) take(m pgproto3.FrontendMessage) ([]byte, error) {
 		return m.Data, nil
 	case *pgproto3.CopyDone:
 		l.ended = true
+		l.startWatch()
 	case *pgproto3.CopyFail:
 		return nil, pgerr.New(pgerr.Canceled, "COPY from stdin failed: %s", pgerr.Quote(m.Message))
 	case *pgproto3.Sync, *pgproto3.Flush:

@@ -32,7 +32,7 @@ func (s *session) query(sql string) error {
 	for i, parsed := range script.Statements {
 		s.ahead.script = script.Statements[i+1:]
 		s.ahead.left = len(s.ahead.script)
-		a, err := s.interpret(parsed)
+		a, err := s.interpret(parsed, nil)
 		if err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (s *session) newPortal(st *statement, values [][]byte, f formats) (p *porta
 		}
 	}
 	if err == nil && st.source != nil {
-		p.action, err = s.interpret(st.source)
+		p.action, err = s.interpret(st.source, st.declared)
 	}
 	return p, err
 }

@@ -1,6 +1,7 @@
 package pgwire_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -48,6 +49,7 @@ func serve(t testing.TB, source string, l net.Listener, config pgwire.Config) *t
 	t.Helper()
 	s := &target{addr: l.Addr().String(), log: new(fake.Log)}
 	config.Database, config.Logger = must(dsn.Parse(source))(t), s.log.Logger()
+	config.StartupTimeout = cmp.Or(config.StartupTimeout, patience)
 	s.server = must(pgwire.NewServer(t.Context(), config))(t)
 	served := make(chan error, 1)
 	go func() { served <- s.server.Serve(l) }()

@@ -35,7 +35,8 @@ func TestPsqlDescribesTheSchema(t *testing.T) {
 		{`\d numbers`, []string{`Sequence "public.numbers"`}},
 		{`select version(), current_schema(), current_user;`, []string{"version|current_schema|current_user\nPostgreSQL 14.1 (spandrel on Cloud Spanner)|public|postgres"}},
 		{`select relname from pg_class c where relname like 'shop%' and pg_table_is_visible(c.oid) order by 1;`, []string{"shop_ids\nshops\n(2 rows)"}},
-		{`select '2024-01-01 10:00'::timestamptz;`, []string{"WARNING:  '2024-01-01 10:00' has no offset"}},
+		{`\du`, []string{"\npostgres|"}},
+		{`\du+`, []string{"\npostgres|"}},
 		{"\\set FETCH_COUNT 1\nselect x from unnest(array[1, 2]) as x order by x;", []string{"x\n1\n2\n(2 rows)"}},
 	} {
 		t.Run(c.command, func(t *testing.T) {

@@ -57,6 +57,9 @@ func (s *session) run(p *portal, limit int64, describe bool) error {
 		}
 	}
 	if !rows {
+		if s.tx.block == none && s.changes(&p.action) {
+			s.tx.kept = keptWrites
+		}
 		return s.complete(result)
 	}
 	err := s.checkColumns(p, p.rows.Columns())
@@ -74,6 +77,17 @@ func (s *session) run(p *portal, limit int64, describe bool) error {
 		return nil
 	}
 	return s.complete(result)
+}
+
+// changes reports whether a statement that has just run changed the database.
+func (s *session) changes(a *action) bool {
+	switch c := a.command.(type) {
+	case *syntax.Copy:
+		return c.From
+	case *syntax.Truncate:
+		return true
+	}
+	return a.op() == sqltext.OpRunBatch || a.Kind == sqltext.DML && a.command == nil && !s.conn.InBatch()
 }
 
 // complete commits an implicit transaction before it reports its last

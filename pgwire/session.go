@@ -1,11 +1,13 @@
 package pgwire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -23,6 +25,7 @@ type session struct {
 	admitted bool // it has one of the MaxConnections places
 	control  control
 	link     link
+	watch    watch
 	user     string
 
 	conn *engine.Conn
@@ -136,6 +139,8 @@ func (s *session) serveRequest() error {
 	if err := s.fillQueue(); err != nil {
 		return err
 	}
+	s.startWatch()
+	defer s.stopWatch()
 	all := s.queue
 	for len(s.queue) > 0 && s.link.broken == nil {
 		m := s.queue[0]
@@ -148,7 +153,10 @@ func (s *session) serveRequest() error {
 	} else {
 		s.queue = nil
 	}
-	return s.link.flush()
+	// A client that has only closed its own half still reads the answer.
+	err := s.link.flush()
+	s.stopWatch()
+	return cmp.Or(err, s.watch.gone)
 }
 
 // queueLimit bounds, in bytes, how far the session reads ahead.
@@ -233,8 +241,8 @@ func (s *session) failOn(err error) {
 		err = earlier
 	}
 	e := *pgerr.From(err)
-	if s.tx.changedSchema && e.Detail == "" {
-		e.Detail = "The schema changes before this statement remain in effect, because Spanner cannot roll them back."
+	if s.tx.kept != "" {
+		e.Detail = strings.TrimSpace(e.Detail + "\n" + s.tx.kept)
 	}
 	if s.tx.stored {
 		// Any other state would promise that it had no effect.
@@ -255,9 +263,8 @@ func (s *session) sync() {
 	s.failOn(s.settle(true))
 	if s.tx.block != explicit {
 		s.failOn(s.endTransaction(true))
-		s.tx.changedSchema = false
 	}
-	s.skipping = false
+	s.skipping, s.tx.kept = false, ""
 	s.ready()
 }
 

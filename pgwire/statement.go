@@ -42,27 +42,32 @@ type statement struct {
 }
 
 // interpret finds out who runs a statement, and in what form.
-func (s *session) interpret(parsed *engine.Statement) (a action, err error) {
+func (s *session) interpret(parsed *engine.Statement, declared []pgvalue.Input) (a action, err error) {
 	a.Statement = parsed
-	if parsed.Partitioned {
-		return a, nil
+	if !parsed.Partitioned {
+		if a.command, err = syntax.Parse(parsed.Statement); a.command != nil || parsed.Kind == sqltext.Client {
+			return a, err
+		}
+		if parsed.Kind != sqltext.DDL && catalog.Concerns(parsed.SQL) {
+			if a, err = s.rewrite(parsed); err != nil || a.catalog != nil {
+				return a, err
+			}
+		}
 	}
-	if a.command, err = syntax.Parse(parsed.Statement); a.command != nil || parsed.Kind > sqltext.DML {
-		return a, err
-	}
-	if literal := syntax.ZonelessLiteral(parsed.SQL); literal != "" {
-		s.warn(pgerr.Warning, "%s has no offset: as a timestamp, Spanner reads it in the database's default zone "+
-			"(America/Los_Angeles unless changed), not in this session's", literal)
-	}
-	if !catalog.Concerns(parsed.SQL) {
-		return a, nil
-	}
+	a.Statement, err = s.fixLiterals(a.Statement, declared)
+	return a, err
+}
+
+// rewrite deals with a statement that asks about the server or its catalog.
+func (s *session) rewrite(parsed *engine.Statement) (a action, err error) {
+	a.Statement = parsed
 	if a.catalog = catalog.Recognize(parsed.SQL); a.catalog != nil {
 		return a, nil
 	}
 	var source *engine.Statement
 	sql, err := catalog.Rewrite(parsed.SQL, &catalog.Session{
 		User: s.user, Database: s.server.config.Database.Database, Version: version, PID: s.pid,
+		Zone: s.settings.current.Style.Zone, MaxSize: s.server.config.MaxMessageSize,
 		Setting: func(name string) (string, error) {
 			source = parsed
 			return s.setting(name)
@@ -97,9 +102,10 @@ func (s *session) prepare(sql string, declared []pgvalue.Input) (*statement, err
 	}
 	st := &statement{size: len(sql)}
 	if parsed != nil {
-		if st.action, err = s.interpret(parsed); err != nil {
+		if st.action, err = s.interpret(parsed, declared); err != nil {
 			return nil, err
 		}
+		st.size = max(st.size, len(st.SQL))
 	}
 	if _, ok := st.command.(*syntax.Prepare); ok {
 		parameters = 0 // They are those of the statement inside.
@@ -153,10 +159,8 @@ func (s *session) forget(name string) {
 // plan learns the types of the parameters, and returns the result's columns if
 // there are any. The answer may come from the engine's cache, unless fresh is set.
 func (s *session) plan(st *statement, fresh bool) (*stream.Columns, error) {
-	if len(s.batch) > 0 && s.batch[0].Kind == sqltext.DDL {
-		if err := s.settle(false); err != nil {
-			return nil, err
-		}
+	if err := s.settleSchema(); err != nil {
+		return nil, err
 	}
 	declared := make([]*value.Type, len(st.declared))
 	for i, in := range st.declared {

@@ -22,12 +22,17 @@ type transaction struct {
 	// then ended already, unless a savepoint may bring it back.
 	failed bool
 	wrote  bool
-	// changedSchema says that DDL has taken effect in this request.
-	changedSchema bool
+	// kept tells what has taken effect in this request, and cannot be rolled back.
+	kept string
 	// stored says that a write has committed, and its rows are on their way.
 	stored     bool
 	savepoints []savepoint
 }
+
+const (
+	keptSchema = "The schema changes before this statement remain in effect, because Spanner cannot roll them back."
+	keptWrites = "The changes before this statement remain in effect, because they ran outside a transaction."
+)
 
 type savepoint struct {
 	name   string
@@ -86,13 +91,18 @@ func (s *session) endTransaction(commit bool) (err error) {
 	s.closePortals(0)
 	switch {
 	case !s.conn.InTransaction():
+	case commit && s.tx.block == implicit && s.conn.InBatch():
+		// The commit would run a batch that the client may yet want to abort.
+		_ = s.conn.Rollback(s.ctx) // It fails only outside a transaction.
+		err = pgerr.New(pgerr.ActiveTransaction, "the request's transaction ended with a batch open, and was rolled back").
+			WithHint("Put BEGIN first, or send START BATCH on its own.")
 	case commit:
 		err = s.conn.Commit(s.ctx)
 	default:
 		err = s.conn.Rollback(s.ctx)
 	}
 	s.endSettings(commit && err == nil)
-	s.tx = transaction{changedSchema: s.tx.changedSchema}
+	s.tx = transaction{kept: s.tx.kept}
 	return err
 }
 

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestRewrite(t *testing.T) {
-	session := &Session{User: "o'hara", Database: "d", Version: "v", PID: 7, Setting: func(name string) (string, error) {
+	session := &Session{User: "o'hara", Database: "d", Version: "v", PID: 7, Zone: time.UTC, MaxSize: 1000, Setting: func(name string) (string, error) {
 		if name != "timezone" {
 			return "", errors.New("unknown")
 		}
@@ -24,6 +25,7 @@ func TestRewrite(t *testing.T) {
 		{"literals, names and comments", `select 'version()', $$current_user$$, "user", e'\' user' /* version() */ from t -- user`, ""},
 		{"columns and functions of the user's", "select version, t.user, s.version(), a as user, pg_type from t where version = 1", ""},
 		{"a setting that is not a literal", "select current_setting($1)", ""},
+		{"date_trunc gets a zone", "select date_trunc('day', f(a, array[b, c])), date_trunc('day', a, 'x')", "select date_trunc('day', f(a, array[b, c]), 'UTC'::text), date_trunc('day', a, 'x')"},
 		{"an open parenthesis", "select version(", ""},
 	} {
 		got, err := Rewrite(c.sql, session)

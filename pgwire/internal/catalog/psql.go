@@ -17,6 +17,13 @@ var views = []*view{
 	{pattern: shape("from pg_namespace n<where> order by 1"), columns: []string{"n.nspname", "pg_get_userbyid(n.nspowner)"}, rows: listSchemas, constants: map[string]string{
 		"array_to_string(n.nspacl…": Null, "case when array_length(n.nspacl…": Null, "obj_description(…": Null,
 	}},
+	// \du. Every client has the server's rights, so each sees one role: its own.
+	{pattern: shape("from pg_roles r<where> order by 1"), columns: []string{"r.rolname"},
+		rows: func(r *request) ([][]string, error) { return [][]string{{r.user}}, nil },
+		constants: map[string]string{
+			"r.rolsuper": "f", "r.rolinherit": "t", "r.rolcreaterole": "f", "r.rolcreatedb": "f", "r.rolcanlogin": "t", "r.rolconnlimit": "-1",
+			"r.rolvaliduntil": Null, "array(select b.rolname…": "{}", "shobj_description(…": Null, "r.rolreplication": "f", "r.rolbypassrls": "f",
+		}},
 	// \l
 	{pattern: shape("from pg_database d<joins><where> order by 1"), columns: databaseColumns, rows: listDatabases, constants: databaseConstants},
 	{pattern: shape("from pg_database d join pg_tablespace t on d.dattablespace=t.oid<where> order by 1"), columns: databaseColumns, rows: listDatabases, constants: databaseConstants},

@@ -12,15 +12,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spandrel/spandrel/dsn"
 	"github.com/spandrel/spandrel/internal/sqltext"
+	"github.com/spandrel/spandrel/pgwire/internal/pgerr"
 )
 
 // A Session is what the rewritten functions tell of a connection.
 type Session struct {
 	User, Database, Version string
 	PID                     uint32
+	Zone                    *time.Location
+	// MaxSize bounds the rewritten text, since a short name may stand for a long value.
+	MaxSize int
 	// Setting returns the value of a run-time parameter.
 	Setting func(name string) (string, error)
 }
@@ -110,7 +115,7 @@ func mayChange(t sqltext.Token) bool {
 		return len(t.Text) > len(prefix) && strings.EqualFold(t.Text[:len(prefix)], prefix)
 	}
 	return t.Kind == sqltext.Word && (starts("pg_") || starts("current_") || t.Is("version") || t.Is("user") ||
-		t.Is("session_user") || t.Is("obj_description") || t.Is("col_description") || t.Is("shobj_description"))
+		t.Is("session_user") || t.Is("date_trunc") || t.Is("obj_description") || t.Is("col_description") || t.Is("shobj_description"))
 }
 
 // Concerns reports whether sql could be for [Rewrite] or [Recognize]. It is the
@@ -152,6 +157,7 @@ func Rewrite(sql string, s *Session) (string, error) {
 	var out strings.Builder
 	copied := 0
 	stack := []clause{elsewhere}
+	zoned := map[int]bool{} // the ends of the calls that lack a zone
 	for i := 0; i < len(tokens); i++ {
 		t, top := tokens[i], len(stack)-1
 		switch {
@@ -160,8 +166,16 @@ func Rewrite(sql string, s *Session) (string, error) {
 		case t.Is(")") && top > 0:
 			stack = stack[:top]
 		}
+		if zoned[i] {
+			zone, err := zoneArgument(s.Zone)
+			if err != nil {
+				return "", err
+			}
+			out.WriteString(sql[copied:t.Pos] + zone)
+			copied = t.Pos
+		}
 		before := at(i - 1)
-		if t.Kind != sqltext.Word || before.Is(".") || before.Is("as") {
+		if t.Kind != sqltext.Word || before.Is(".") || before.Is("as") || before.Is("into") {
 			continue
 		}
 		name, last := strings.ToLower(t.Text), i
@@ -175,7 +189,13 @@ func Rewrite(sql string, s *Session) (string, error) {
 
 		var text string
 		var err error
-		switch end := partners[last+1]; {
+		end := 0
+		if at(last + 1).Is("(") {
+			end = partners[last+1]
+		}
+		switch {
+		case end > 0 && name == "date_trunc":
+			zoned[end] = countArguments(tokens, partners, last+1) == 2
 		case end > 0 && functions[name] != nil:
 			text, err = functions[name](s, tokens[last+2:end])
 			last = end
@@ -197,6 +217,9 @@ func Rewrite(sql string, s *Session) (string, error) {
 			text += ` as "` + name + `"`
 		}
 		out.WriteString(sql[copied:t.Pos] + text + " ")
+		if out.Len() > s.MaxSize {
+			return "", pgerr.New(pgerr.Limit, "with the value of %s written in, the statement is over the limit of %d bytes", name, s.MaxSize)
+		}
 		copied, i = tokens[last].Pos+len(tokens[last].Text), last
 	}
 	if copied == 0 {
@@ -205,18 +228,38 @@ func Rewrite(sql string, s *Session) (string, error) {
 	return out.String() + sql[copied:], nil
 }
 
-// pairParentheses maps the index of each opening parenthesis to that of its partner.
+// pairParentheses maps the index of each opening parenthesis or bracket to that of its partner.
 func pairParentheses(tokens []sqltext.Token) map[int]int {
 	partners := map[int]int{}
 	var open []int
 	for i, t := range tokens {
-		if top := len(open) - 1; t.Is("(") {
+		if top := len(open) - 1; t.Is("(") || t.Is("[") {
 			open = append(open, i)
-		} else if t.Is(")") && top >= 0 {
+		} else if (t.Is(")") || t.Is("]")) && top >= 0 {
 			partners[open[top]], open = i, open[:top]
 		}
 	}
 	return partners
+}
+
+// countArguments counts those of the call whose parenthesis is at open.
+func countArguments(tokens []sqltext.Token, partners map[int]int, open int) int {
+	n := 1
+	for i := open + 1; i < partners[open]; i = max(i, partners[i]) + 1 {
+		if tokens[i].Is(",") {
+			n++
+		}
+	}
+	return n
+}
+
+// zoneArgument makes date_trunc work in the client's zone, not the database's.
+func zoneArgument(zone *time.Location) (string, error) {
+	if zone.String() == "" {
+		return "", pgerr.New(pgerr.Unsupported, "date_trunc needs a TimeZone that has a name").
+			WithHint("Set TimeZone to a name such as Europe/Oslo, or give one as the third argument.")
+	}
+	return ", " + literal(zone.String()), nil
 }
 
 // tableFor returns what stands for a table in a FROM list, given the token after it.

@@ -18,7 +18,6 @@ type State string
 
 // The states that the server raises itself. Those of Spanner come from errmap.
 const (
-	Warning             State = "01000"
 	ProtocolViolation   State = "08P01"
 	Unsupported         State = "0A000"
 	TooLong             State = "22001"

@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,20 +24,4 @@ func SchemaTag(s *sqltext.Statement) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-var zoneless = regexp.MustCompile(`^'\d{4}-\d\d?-\d\d?[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?'$`)
-
-// ZonelessLiteral returns the first literal of sql that has a date and a time
-// but no zone, or "".
-func ZonelessLiteral(sql string) string {
-	if !strings.Contains(sql, "'") {
-		return ""
-	}
-	for t := range sqltext.Tokens(sql, dsn.PostgreSQL) {
-		if t.Kind == sqltext.String && zoneless.MatchString(t.Text) {
-			return t.Text
-		}
-	}
-	return ""
 }
