@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// Spanner's limits on the values of one commit, and the parameters of one statement.
-	maxCommitValues = 80_000
-	maxParameters   = 950
 	// mutationRows keeps a mutation small, since one is sent twice to begin its transaction.
 	mutationRows = 100
 
@@ -35,7 +32,7 @@ func (l *load) storeAtomically() (int64, error) {
 			return 0, err
 		}
 		rows, size = append(rows, slices.Clone(row)), size+l.size
-		if len(rows)*len(row) > maxCommitValues || size > pgvalue.MaxSize {
+		if len(rows)*len(row) > engine.MaxCommitCells || size > pgvalue.MaxSize {
 			return 0, pgerr.New(pgerr.Limit, "an atomic COPY holds at most 80,000 values or 100 MiB, and nothing was stored").
 				WithHint(nonAtomicHint).At("%s", l.place(l.count, nil))
 		}
@@ -85,7 +82,7 @@ func (l *load) insert(rows [][]value.Arg) error {
 	if err := l.runSQL(mark); err != nil {
 		return err
 	}
-	size := max(maxParameters/len(l.columns), 1)
+	size := max(engine.MaxParams/len(l.columns), 1)
 	parts := slices.Collect(slices.Chunk(rows, size))
 	failed, err := l.insertParts(parts)
 	if err == nil {

@@ -25,7 +25,7 @@ type Load struct {
 
 const (
 	// Spanner's limits on one commit. Each index adds to the count of cells.
-	maxCommitCells = 80_000
+	MaxCommitCells = 80_000
 	maxCommitBytes = 100 << 20
 
 	chunkCells         = 20_000
@@ -133,7 +133,7 @@ func (p *Copier) readAll() (all chunk, _ error) {
 		if err == nil {
 			err = all.add(row, p.columns)
 		}
-		if err == nil && (all.rows()*len(row) > maxCommitCells || len(all.encoded) > maxCommitBytes) {
+		if err == nil && (all.rows()*len(row) > MaxCommitCells || len(all.encoded) > maxCommitBytes) {
 			err = errTooLargeForCommit
 		}
 		if err != nil {

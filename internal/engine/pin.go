@@ -88,8 +88,8 @@ func (p *pin) statements(rejected error) []wire.Statement {
 	}
 	pinned := p.statement.Pin(names, first)
 	parts := []*sqltext.Statement{pinned}
-	if len(pinned.Params) > maxParams {
-		parts = pinned.Split(maxParams)
+	if len(pinned.Params) > MaxParams {
+		parts = pinned.Split(MaxParams)
 	}
 
 	var statements []wire.Statement

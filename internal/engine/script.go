@@ -36,8 +36,8 @@ type learned struct {
 	generated atomic.Pointer[generated]
 }
 
-// maxParams is Spanner's limit for one statement.
-const maxParams = 950
+// MaxParams is Spanner's limit for one statement.
+const MaxParams = 950
 
 // A lessons map gives the statements of one script what they share.
 type lessons map[string]*learned
@@ -51,8 +51,8 @@ func (l lessons) statement(parsed *sqltext.Statement) *Statement {
 		s.learned = new(learned)
 		l[s.SQL] = s.learned
 	}
-	if len(s.Params) > maxParams {
-		for _, piece := range s.Split(maxParams) {
+	if len(s.Params) > MaxParams {
+		for _, piece := range s.Split(MaxParams) {
 			s.pieces = append(s.pieces, l.statement(piece))
 		}
 	}
