@@ -9,6 +9,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spandrel/spandrel/errmap"
@@ -62,20 +63,15 @@ func (c *Call) Attempts() int { return c.attempts }
 func (c *Call) RequestID() string { return c.id }
 
 var (
-	unary     = &grpc.StreamDesc{}
 	streaming = &grpc.StreamDesc{ServerStreams: true}
 	options   = []grpc.CallOption{withCodec, grpc.StaticMethod()}
 )
 
 // Stream sends one attempt of a server-streaming call. Pass its error, or any
-// error of the stream but io.EOF, to Failed.
+// error of the stream but io.EOF, to Failed. The stream is nil when nothing
+// left this process.
 func (c *Call) Stream(ctx context.Context, route Route, request Request) (grpc.ClientStream, error) {
-	return c.send(ctx, route, streaming, request)
-}
-
-// send returns a nil stream when nothing left this process.
-func (c *Call) send(ctx context.Context, route Route, desc *grpc.StreamDesc, request any) (grpc.ClientStream, error) {
-	stream, err := route.Conn.NewStream(c.outgoing(ctx, route), desc, c.method.Name, options...)
+	stream, err := route.Conn.NewStream(c.outgoing(ctx, route), streaming, c.method.Name, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +82,15 @@ func (c *Call) send(ctx context.Context, route Route, desc *grpc.StreamDesc, req
 	return stream, nil
 }
 
+// An exchange is one attempt of a unary call. gRPC gets it as the request.
+type exchange struct {
+	request any
+	// encoded is set by the codec. Until then nothing can have reached the server.
+	encoded bool
+	trailer metadata.MD
+	options [3]grpc.CallOption
+}
+
 // Invoke runs a unary call with retries. The request is a proto.Message or a
 // Request, and the reply a proto.Message or a *Bytes. The error is an *errmap.Error.
 func (c *Call) Invoke(ctx context.Context, router Router, request, reply any) error {
@@ -94,16 +99,14 @@ func (c *Call) Invoke(ctx context.Context, router Router, request, reply any) er
 		if err != nil {
 			return err
 		}
-		stream, err := c.send(ctx, route, unary, request)
-		if err == nil {
-			err = stream.RecvMsg(reply)
-		}
+		x := &exchange{request: request}
+		err = route.Conn.Invoke(c.outgoing(ctx, route), c.method.Name, x, reply, append(append(x.options[:0], options...), grpc.Trailer(&x.trailer))...)
 		if err == nil {
 			router.Leave(route, nil)
 			c.Progress()
 			return nil
 		}
-		failure := c.Failed(ctx, stream, err)
+		failure := c.classify(ctx, x.encoded, x.trailer, err)
 		router.Leave(route, failure)
 		if err := c.Retry(ctx, failure); err != nil {
 			return err
@@ -130,9 +133,16 @@ func (c *Call) Progress() {
 
 // Failed classifies the error of an attempt, whose stream is nil if none opened.
 func (c *Call) Failed(ctx context.Context, stream grpc.ClientStream, err error) *errmap.Error {
+	if stream == nil {
+		return c.classify(ctx, false, nil, err)
+	}
+	return c.classify(ctx, true, stream.Trailer(), err)
+}
+
+func (c *Call) classify(ctx context.Context, sent bool, trailer metadata.MD, err error) *errmap.Error {
 	e := new(*errmap.From(err))
 	if unanswered(e) {
-		c.Doubt = c.Doubt || stream != nil
+		c.Doubt = c.Doubt || sent
 		switch ended := c.client.interrupted(ctx, c.last); {
 		case ended != nil:
 			e = new(*errmap.From(ended))
@@ -145,8 +155,8 @@ func (c *Call) Failed(ctx context.Context, stream grpc.ClientStream, err error) 
 		}
 	}
 	e.RequestID = c.id
-	if stream != nil && e.RetryDelay == 0 {
-		for _, encoded := range stream.Trailer().Get("google.rpc.retryinfo-bin") {
+	if e.RetryDelay == 0 {
+		for _, encoded := range trailer.Get("google.rpc.retryinfo-bin") {
 			var info errdetails.RetryInfo
 			if proto.Unmarshal([]byte(encoded), &info) == nil {
 				e.RetryDelay = info.GetRetryDelay().AsDuration()

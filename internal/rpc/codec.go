@@ -30,6 +30,9 @@ var withCodec = grpc.ForceCodecV2(codec{encoding.GetCodecV2(proto.Name)})
 func (codec) Name() string { return "" }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if x, ok := v.(*exchange); ok {
+		v, x.encoded = x.request, true
+	}
 	request, ok := v.(Request)
 	if !ok {
 		return c.CodecV2.Marshal(v)
