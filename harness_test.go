@@ -45,9 +45,14 @@ func fails(t *testing.T, err, kind error, parts ...string) {
 	if !errors.Is(err, kind) {
 		t.Fatalf("the error is %v, want one that is %q", err, kind)
 	}
+	mentions(t, err.Error(), parts...)
+}
+
+func mentions(t *testing.T, text string, parts ...string) {
+	t.Helper()
 	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("the error %q does not mention %q", err, part)
+		if !strings.Contains(text, part) {
+			t.Errorf("%q does not mention %q", text, part)
 		}
 	}
 }

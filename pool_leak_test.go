@@ -1,6 +1,7 @@
 package spandrel_test
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,8 +24,8 @@ func TestPoolLogsALeakWithTheStackThatOpenedIt(t *testing.T) {
 			poolEachKind(t, "inactive_transaction_timeout=1m", func(t *testing.T, b *poolBed) {
 				c.leak(b)
 				time.Sleep(2 * time.Minute)
-				poolEqual(t, "LeaksDetected", b.stats().LeaksDetected, 1)
-				poolMentions(t, b.logged.Find("leaked"), "opened_at=pool_test.go:", c.opener, "TestPoolLogsALeak")
+				equal(t, "LeaksDetected", b.stats().LeaksDetected, 1)
+				mentions(t, fmt.Sprint(b.logged.Find("leaked")), "opened_at=pool_test.go:", c.opener, "TestPoolLogsALeak")
 			})
 		})
 	}
@@ -35,17 +36,17 @@ func TestPoolClosesLeaksAndTellsTheirOwners(t *testing.T) {
 		tx, rows := b.write(poolForgetTx(b)), poolForgetRows(b, poolEndless)
 		time.Sleep(2 * time.Minute)
 		stats := b.stats()
-		poolEqual(t, "LeaksClosed", stats.LeaksClosed, 2)
-		poolEqual(t, "streams and sessions in use", stats.Streams+stats.Regular.InUse+stats.Multiplexed.InUse, 0)
-		poolEqual(t, "rollbacks", len(b.server.Calls("Rollback")), 1)
+		equal(t, "LeaksClosed", stats.LeaksClosed, 2)
+		equal(t, "streams and sessions in use", stats.Streams+stats.Regular.InUse+stats.Multiplexed.InUse, 0)
+		equal(t, "rollbacks", len(b.server.Calls("Rollback")), 1)
 
 		_, err := tx.ExecContext(t.Context(), poolUpdate)
-		poolFails(t, err, errmap.ErrInactive, "pool_test.go:", "inactive_transaction_timeout")
-		poolFails(t, tx.Commit(), errmap.ErrInactive)
-		poolEqual(t, "commits", len(b.server.Calls("Commit")), 0)
-		poolEqual(t, "Next", rows.Next(), false)
-		poolFails(t, rows.Err(), errmap.ErrInactive)
-		poolCheck(t, b.selectOne())
+		fails(t, err, errmap.ErrInactive, "pool_test.go:", "inactive_transaction_timeout")
+		fails(t, tx.Commit(), errmap.ErrInactive)
+		equal(t, "commits", len(b.server.Calls("Commit")), 0)
+		equal(t, "Next", rows.Next(), false)
+		fails(t, rows.Err(), errmap.ErrInactive)
+		check(t, b.selectOne())
 	})
 }
 
@@ -56,7 +57,7 @@ func TestPoolLeavesSlowAndFinishedWorkAlone(t *testing.T) {
 		for rows.Next() {
 			time.Sleep(50 * time.Second)
 		}
-		poolCheck(t, rows.Err())
+		check(t, rows.Err())
 
 		b.server.Handle("", fake.Steps(fake.Sleep(5*time.Second), fake.Default))
 		b.server.Next("Commit", fake.Steps(fake.Sleep(5*time.Minute), fake.Default))
@@ -65,14 +66,14 @@ func TestPoolLeavesSlowAndFinishedWorkAlone(t *testing.T) {
 			time.Sleep(50 * time.Second)
 			b.write(tx)
 		}
-		poolCheck(t, tx.Commit())
+		check(t, tx.Commit())
 
-		poolCheck(t, poolForgetTx(b).Commit())
-		poolCheck(t, poolForgetTx(b).Rollback())
-		poolCheck(t, poolForgetRows(b, poolEndless).Close())
-		poolFails(t, b.QueryRowContext(t.Context(), "SELECT unknown").Err(), errmap.ErrInvalid)
+		check(t, poolForgetTx(b).Commit())
+		check(t, poolForgetTx(b).Rollback())
+		check(t, poolForgetRows(b, poolEndless).Close())
+		fails(t, b.QueryRowContext(t.Context(), "SELECT unknown").Err(), errmap.ErrInvalid)
 		time.Sleep(5 * time.Minute)
-		poolEqual(t, "LeaksDetected", b.stats().LeaksDetected, 0)
+		equal(t, "LeaksDetected", b.stats().LeaksDetected, 0)
 	})
 }
 
@@ -83,12 +84,12 @@ func TestPoolNamesTheHoldersOf400AbandonedRows(t *testing.T) {
 			poolForgetRows(b, poolEndless)
 		}
 		start := time.Now()
-		poolFails(t, b.selectOne(), errmap.ErrPoolExhausted, "400 of 400", "probably leaked", "pool_test.go:")
-		poolEqual(t, "wait", time.Since(start), 30*time.Second)
-		poolMentions(t, b.logged.Find("nearly all"), "pool_test.go:")
+		fails(t, b.selectOne(), errmap.ErrPoolExhausted, "400 of 400", "probably leaked", "pool_test.go:")
+		equal(t, "wait", time.Since(start), 30*time.Second)
+		mentions(t, fmt.Sprint(b.logged.Find("nearly all")), "pool_test.go:")
 
-		poolCheck(t, first.Close())
+		check(t, first.Close())
 		synctest.Wait()
-		poolCheck(t, b.selectOne())
+		check(t, b.selectOne())
 	})
 }

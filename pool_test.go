@@ -3,9 +3,7 @@ package spandrel_test
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -52,12 +50,12 @@ func poolOpen(t *testing.T, parameters string, options ...spandrel.ConnectorOpti
 		return fake.Steps(fake.Reply(poolRow("1")), fake.Wait(nil))(c)
 	})
 	cfg, err := dsn.Parse(b.server.DSN() + "&" + parameters)
-	poolCheck(t, err)
+	check(t, err)
 	connector, err := spandrel.NewConnector(cfg, append(options, spandrel.WithLogger(b.logged.Logger()),
 		spandrel.WithClientOptions(option.WithGRPCDialOption(grpc.WithContextDialer(b.relay.Dial))))...)
-	poolCheck(t, err)
+	check(t, err)
 	b.DB = sql.OpenDB(connector)
-	t.Cleanup(func() { poolCheck(t, b.Close()) })
+	t.Cleanup(func() { check(t, b.Close()) })
 	return b
 }
 
@@ -82,7 +80,7 @@ func (b *poolBed) stats() pooladapter.Stats {
 	b.t.Helper()
 	synctest.Wait()
 	stats, err := spandrel.Stats(b.DB)
-	poolCheck(b.t, err)
+	check(b.t, err)
 	return stats
 }
 
@@ -92,67 +90,36 @@ func (b *poolBed) selectOne() error {
 
 func poolForgetRows(b *poolBed, query string) *sql.Rows {
 	rows, err := b.QueryContext(b.t.Context(), query)
-	poolCheck(b.t, err)
+	check(b.t, err)
 	return rows
 }
 
 func poolForgetTx(b *poolBed) *sql.Tx {
 	tx, err := b.BeginTx(b.t.Context(), nil)
-	poolCheck(b.t, err)
+	check(b.t, err)
 	return tx
 }
 
 func (b *poolBed) write(tx *sql.Tx) *sql.Tx {
 	_, err := tx.ExecContext(b.t.Context(), poolUpdate)
-	poolCheck(b.t, err)
+	check(b.t, err)
 	return tx
-}
-
-func poolCheck(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func poolEqual[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func poolMentions(t *testing.T, text any, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(fmt.Sprint(text), part) {
-			t.Errorf("%q is missing from: %v", part, text)
-		}
-	}
-}
-
-func poolFails(t *testing.T, err, kind error, parts ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got %v, want %v", err, kind)
-	}
-	poolMentions(t, err, parts...)
 }
 
 func TestPoolPingLeavesTheFirstQueryOneCall(t *testing.T) {
 	poolEachKind(t, "", func(t *testing.T, b *poolBed) {
-		poolEqual(t, "channels before Ping", b.stats().Channels, 0)
+		equal(t, "channels before Ping", b.stats().Channels, 0)
 		b.server.Next("", fake.Steps(fake.Sleep(2*time.Second), fake.Default))
 		hasty, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		poolFails(t, b.PingContext(hasty), context.DeadlineExceeded)
-		poolCheck(t, b.PingContext(t.Context()))
-		poolEqual(t, "ReadyChannels", b.stats().ReadyChannels, 4)
-		poolEqual(t, "creations", len(b.server.Calls("CreateSession", "BatchCreateSessions")), 1)
+		fails(t, b.PingContext(hasty), context.DeadlineExceeded)
+		check(t, b.PingContext(t.Context()))
+		equal(t, "ReadyChannels", b.stats().ReadyChannels, 4)
+		equal(t, "creations", len(b.server.Calls("CreateSession", "BatchCreateSessions")), 1)
 
 		b.server.ResetCalls()
-		poolCheck(t, b.selectOne())
-		poolEqual(t, "calls", len(b.server.Calls()), 1)
+		check(t, b.selectOne())
+		equal(t, "calls", len(b.server.Calls()), 1)
 	})
 }
 
@@ -166,11 +133,11 @@ func TestPoolPingReportsTheCauseAtOnce(t *testing.T) {
 			poolEachKind(t, "", func(t *testing.T, b *poolBed) {
 				b.server.Handle("", fake.Fail(refusal))
 				start := time.Now()
-				poolFails(t, b.PingContext(t.Context()), kind, fake.Database)
-				poolFails(t, b.selectOne(), kind)
-				poolEqual(t, "delay", time.Since(start), 0)
+				fails(t, b.PingContext(t.Context()), kind, fake.Database)
+				fails(t, b.selectOne(), kind)
+				equal(t, "delay", time.Since(start), 0)
 				b.server.Handle("", nil)
-				poolCheck(t, b.PingContext(t.Context()))
+				check(t, b.PingContext(t.Context()))
 			})
 		})
 	}
@@ -184,15 +151,15 @@ func TestPoolServes2000CallersAtOnce(t *testing.T) {
 		t.Run(parameters, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := poolOpen(t, parameters)
-				poolCheck(t, b.PingContext(t.Context()))
+				check(t, b.PingContext(t.Context()))
 				b.server.Handle("ExecuteStreamingSql", fake.Steps(fake.Sleep(latency), fake.Default))
 				start := time.Now()
 				var callers sync.WaitGroup
 				for range 2000 {
-					callers.Go(func() { poolEqual(t, "error", b.selectOne(), nil) })
+					callers.Go(func() { equal(t, "error", b.selectOne(), nil) })
 				}
 				callers.Wait()
-				poolEqual(t, "time for all", time.Since(start), limit)
+				equal(t, "time for all", time.Since(start), limit)
 			})
 		})
 	}
@@ -213,12 +180,12 @@ func TestPoolResumesAReadOfASilentChannelOnAnother(t *testing.T) {
 		var got []int
 		for rows.Next() {
 			got = append(got, 0)
-			poolCheck(t, rows.Scan(&got[len(got)-1]))
+			check(t, rows.Scan(&got[len(got)-1]))
 		}
-		poolCheck(t, rows.Err())
-		poolEqual(t, "rows", fmt.Sprint(got), "[1 2]")
-		poolEqual(t, "resumed within 21 seconds", time.Since(start) < 21*time.Second, true)
-		poolEqual(t, "resume token", string(fake.Requests[*spannerpb.ExecuteSqlRequest](b.server)[0].GetResumeToken()), "1")
+		check(t, rows.Err())
+		equal(t, "rows", fmt.Sprint(got), "[1 2]")
+		equal(t, "resumed within 21 seconds", time.Since(start) < 21*time.Second, true)
+		equal(t, "resume token", string(fake.Requests[*spannerpb.ExecuteSqlRequest](b.server)[0].GetResumeToken()), "1")
 	})
 }
 
@@ -227,14 +194,14 @@ func TestPoolHidesSessionsThatAreLostOrReplaced(t *testing.T) {
 		for range 9 {
 			tx := b.write(poolForgetTx(b))
 			b.server.DeleteSessions()
-			poolCheck(t, b.write(tx).Commit())
+			check(t, b.write(tx).Commit())
 			b.server.DeleteSessions()
-			poolCheck(t, b.selectOne())
+			check(t, b.selectOne())
 			time.Sleep(24 * time.Hour)
 		}
 		stats := b.stats()
-		poolEqual(t, "sessions in use", stats.Regular.InUse+stats.Multiplexed.InUse, 0)
-		poolEqual(t, "the losses were met", stats.SessionsLost >= 18, true)
+		equal(t, "sessions in use", stats.Regular.InUse+stats.Multiplexed.InUse, 0)
+		equal(t, "the losses were met", stats.SessionsLost >= 18, true)
 	})
 }
 
@@ -249,17 +216,17 @@ func TestPoolCloseLeavesOpenWorkSafeToEnd(t *testing.T) {
 					b.relay.Swallow(1000)
 				}
 				start := time.Now()
-				poolCheck(t, b.Close())
+				check(t, b.Close())
 
 				for read.Next() {
 				}
-				poolFails(t, read.Err(), errmap.ErrClosed)
-				poolCheck(t, unread.Close())
-				poolCheck(t, rolledBack.Rollback())
-				poolFails(t, committed.Commit(), errmap.ErrClosed)
-				poolEqual(t, "done within six seconds", time.Since(start) <= 6*time.Second, true)
+				fails(t, read.Err(), errmap.ErrClosed)
+				check(t, unread.Close())
+				check(t, rolledBack.Rollback())
+				fails(t, committed.Commit(), errmap.ErrClosed)
+				equal(t, "done within six seconds", time.Since(start) <= 6*time.Second, true)
 				for _, s := range b.server.Sessions() {
-					poolEqual(t, "a regular session is left", !s.GetMultiplexed() && !unreachable, false)
+					equal(t, "a regular session is left", !s.GetMultiplexed() && !unreachable, false)
 				}
 			})
 		})
@@ -272,11 +239,11 @@ func TestPoolMutationOnAMissingTableHasOneSQLState(t *testing.T) {
 		for _, multiplexed := range []string{"true", "false"} {
 			t.Run(dialect.String()+"/multiplexed="+multiplexed, func(t *testing.T) {
 				db, err := sql.Open("spandrel", proxy.DSN()+"&min_sessions=1&multiplexed_sessions="+multiplexed)
-				poolCheck(t, err)
+				check(t, err)
 				defer db.Close()
 				err = spandrel.Apply(t.Context(), db, spandrel.Upsert("missing", []string{"k"}, []any{1}))
-				poolFails(t, err, errmap.ErrUndefinedTable, "missing")
-				poolEqual(t, "SQLSTATE", errmap.From(err).SQLState(), "42P01")
+				fails(t, err, errmap.ErrUndefinedTable, "missing")
+				equal(t, "SQLSTATE", errmap.From(err).SQLState(), "42P01")
 			})
 		}
 	}
@@ -294,22 +261,22 @@ func TestPoolMutationOnATableDroppedSinceItWasDescribedHasOneSQLState(t *testing
 		})
 		b.server.Handle("Commit", fake.Fail(fake.Error(codes.NotFound, "Table not found: missing")))
 		err := spandrel.Apply(t.Context(), b.DB, spandrel.Upsert("missing", []string{"k"}, []any{1}))
-		poolFails(t, err, errmap.ErrUndefinedTable)
-		poolEqual(t, "SQLSTATE", errmap.From(err).SQLState(), "42P01")
+		fails(t, err, errmap.ErrUndefinedTable)
+		equal(t, "SQLSTATE", errmap.From(err).SQLState(), "42P01")
 	})
 }
 
 func TestPoolSessionsAreListedWithTheirLabels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := poolOpen(t, "multiplexed_sessions=false&min_sessions=3&session_labels=app=shop")
-		poolCheck(t, b.PingContext(t.Context()))
+		check(t, b.PingContext(t.Context()))
 		synctest.Wait()
 		sessions, err := spandrel.Sessions(t.Context(), b.DB)
-		poolCheck(t, err)
-		poolEqual(t, "sessions", len(sessions), 3)
+		check(t, err)
+		equal(t, "sessions", len(sessions), 3)
 		for _, s := range sessions {
-			poolEqual(t, "label", s.Labels["app"], "shop")
-			poolEqual(t, "Created", s.Created.Equal(time.Now()), true)
+			equal(t, "label", s.Labels["app"], "shop")
+			equal(t, "Created", s.Created.Equal(time.Now()), true)
 		}
 	})
 }

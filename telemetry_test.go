@@ -24,20 +24,20 @@ func TestTelemetrySpansCoverTheWorkAndHoldNoValue(t *testing.T) {
 		recorder := tracetest.NewSpanRecorder()
 		provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
 		b := poolOpen(t, "", spandrel.WithTracerProvider(provider))
-		poolCheck(t, b.PingContext(t.Context()))
+		check(t, b.PingContext(t.Context()))
 		b.server.Result("", fake.Rows([]string{"n INT64"}, []any{1}))
 		b.server.Reject("INSERT INTO t (k) VALUES (@p1)", fake.Error(codes.AlreadyExists, "Row [secret] in table t already exists"))
 		recorder.Reset()
 
 		ctx, request := provider.Tracer("app").Start(t.Context(), "request")
-		poolCheck(t, b.QueryRowContext(ctx, `SELECT n FROM t WHERE a = "secret" AND b = @p1`, "secret").Scan(new(int)))
+		check(t, b.QueryRowContext(ctx, `SELECT n FROM t WHERE a = "secret" AND b = @p1`, "secret").Scan(new(int)))
 		tx, err := b.BeginTx(ctx, nil)
-		poolCheck(t, err)
+		check(t, err)
 		_, err = tx.ExecContext(ctx, poolUpdate)
-		poolCheck(t, err)
-		poolCheck(t, tx.Commit())
+		check(t, err)
+		check(t, tx.Commit())
 		_, err = b.ExecContext(ctx, "INSERT INTO t (k) VALUES (@p1)", "secret")
-		poolFails(t, err, errmap.ErrDuplicateKey)
+		fails(t, err, errmap.ErrDuplicateKey)
 
 		var got []string
 		for _, span := range recorder.Ended() {
@@ -45,17 +45,17 @@ func TestTelemetrySpansCoverTheWorkAndHoldNoValue(t *testing.T) {
 			text, _ := attributes.Value("db.query.text")
 			state, _ := attributes.Value("db.response.status_code")
 			got = append(got, span.Name()+"|"+text.AsString()+"|"+state.AsString())
-			poolEqual(t, "parent of "+span.Name(), span.Parent().SpanID(), request.SpanContext().SpanID())
+			equal(t, "parent of "+span.Name(), span.Parent().SpanID(), request.SpanContext().SpanID())
 			all := fmt.Sprint(attributes.Encoded(attribute.DefaultEncoder()), span.Events(), span.Status())
-			poolEqual(t, "a value shows in "+all, strings.Contains(all, "secret"), false)
+			equal(t, "a value shows in "+all, strings.Contains(all, "secret"), false)
 		}
-		poolEqual(t, "spans", strings.Join(got, "\n"), strings.Join([]string{
+		equal(t, "spans", strings.Join(got, "\n"), strings.Join([]string{
 			"SELECT d|SELECT n FROM t WHERE a = ? AND b = @p1|",
 			"UPDATE d|UPDATE t SET n = ? WHERE true|",
 			"COMMIT d||",
 			"INSERT d|INSERT INTO t (k) VALUES (@p1)|23505",
 		}, "\n"))
-		poolEqual(t, "spans left open", len(recorder.Started())-len(recorder.Ended()), 1)
+		equal(t, "spans left open", len(recorder.Started())-len(recorder.Ended()), 1)
 	})
 }
 
@@ -66,10 +66,10 @@ func TestTelemetryMetricsCountRetriesAndUnknownOutcomes(t *testing.T) {
 		b.server.Result("", fake.Count(1))
 		b.server.Next("Commit", fake.Fail(fake.Error(codes.Aborted, "secret")), fake.Fail(fake.Error(codes.Unavailable, "secret")), fake.LoseSession)
 		_, err := b.ExecContext(t.Context(), "UPDATE t SET n = 1 WHERE k = @p1", "secret")
-		poolFails(t, err, errmap.ErrOutcomeUnknown)
+		fails(t, err, errmap.ErrOutcomeUnknown)
 
 		var data metricdata.ResourceMetrics
-		poolCheck(t, reader.Collect(t.Context(), &data))
+		check(t, reader.Collect(t.Context(), &data))
 		var totals []string
 		for _, m := range data.ScopeMetrics[0].Metrics {
 			sum, _ := m.Data.(metricdata.Sum[int64])
@@ -78,8 +78,8 @@ func TestTelemetryMetricsCountRetriesAndUnknownOutcomes(t *testing.T) {
 				totals = append(totals, fmt.Sprintf("%s{%s}=%d;", m.Name, cause.AsString(), point.Value))
 			}
 		}
-		poolMentions(t, totals, "spandrel.retries{ABORTED}=1;", "spandrel.retries{UNAVAILABLE}=1;", "spandrel.unknown_outcomes{}=1;", "spandrel.sessions.lost{}=1;")
-		poolEqual(t, "a value shows", strings.Contains(fmt.Sprint(data), "secret"), false)
+		mentions(t, fmt.Sprint(totals), "spandrel.retries{ABORTED}=1;", "spandrel.retries{UNAVAILABLE}=1;", "spandrel.unknown_outcomes{}=1;", "spandrel.sessions.lost{}=1;")
+		equal(t, "a value shows", strings.Contains(fmt.Sprint(data), "secret"), false)
 	})
 }
 
@@ -117,11 +117,11 @@ func TestTelemetryAllocatesOnlyForSpans(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := poolOpen(t, "num_channels=1", options...)
-				poolCheck(t, b.PingContext(t.Context()))
+				check(t, b.PingContext(t.Context()))
 				before := poolTelemetryAllocations()
-				poolCheck(t, b.selectOne())
-				poolCheck(t, b.write(poolForgetTx(b)).Commit())
-				poolEqual(t, "telemetry allocates", poolTelemetryAllocations() > before, name == "traces")
+				check(t, b.selectOne())
+				check(t, b.write(poolForgetTx(b)).Commit())
+				equal(t, "telemetry allocates", poolTelemetryAllocations() > before, name == "traces")
 			})
 		})
 	}
