@@ -2,6 +2,7 @@ package spandrel_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -78,6 +79,26 @@ func TestATimeoutNamesItsSetting(t *testing.T) {
 			err := failure(t.Context(), s.db, increment)
 			fails(t, err, context.DeadlineExceeded, key)
 			equal(t, "SQLSTATE", errmap.From(err).SQLState(), "57014")
+		})
+	}
+}
+
+// A lateContext ends a moment after its deadline, as any does on a busy machine.
+type lateContext struct{ context.Context }
+
+func (c lateContext) Deadline() (time.Time, bool) {
+	deadline, ok := c.Context.Deadline()
+	return deadline.Add(-time.Millisecond), ok
+}
+
+func TestATimeoutShowsItsCauseWhenTheServerNoticesFirst(t *testing.T) {
+	for _, query := range []string{counter, increment} {
+		onStage(t, "", func(t *testing.T, s *stage) {
+			s.Handle("ExecuteSql", fake.Wait(nil))
+			s.Handle("ExecuteStreamingSql", fake.Wait(nil))
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 5*time.Second, errors.New("checkout took too long"))
+			defer cancel()
+			fails(t, failure(lateContext{ctx}, s.db, query), context.DeadlineExceeded, "checkout took too long")
 		})
 	}
 }

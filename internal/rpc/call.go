@@ -30,6 +30,9 @@ type Method struct {
 // UNAVAILABLE, they promise no recovery.
 const maxUnexplained = 5
 
+// maxTimerLag bounds the wait for a context to end once its deadline has passed.
+const maxTimerLag = time.Second
+
 // A Call is one request through all its attempts. It is not safe for
 // concurrent use.
 type Call struct {
@@ -143,6 +146,10 @@ func (c *Call) classify(ctx context.Context, sent bool, trailer metadata.MD, err
 	e := new(*errmap.From(err))
 	if unanswered(e) {
 		c.Doubt = c.Doubt || sent
+		if deadline, ok := ctx.Deadline(); ok && !deadline.After(time.Now()) {
+			// The server can act on the deadline before the timer of ctx does.
+			_ = c.client.Sleep(ctx, maxTimerLag, nil)
+		}
 		switch ended := c.client.interrupted(ctx, c.last); {
 		case ended != nil:
 			e = new(*errmap.From(ended))
