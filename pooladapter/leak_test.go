@@ -122,6 +122,18 @@ func TestHolderThatRefusesKeepsItsSessionAndIsAskedAgain(t *testing.T) {
 	})
 }
 
+func TestWarningAt95PercentCountsASessionOnItsWayToALease(t *testing.T) {
+	simulate(t, regular+"max_sessions=1", func(t *testing.T, b *bed) {
+		b.warm()
+		pass(2 * time.Minute)
+		before := len(b.logged.Find("nearly all"))
+		_, err := b.session(t.Context(), Read, false)
+		check(t, err)
+		pass(0)
+		equal(t, "warnings", len(b.logged.Find("nearly all")), before+1)
+	})
+}
+
 func TestWarningAt95PercentListsTheOldestOnceAMinute(t *testing.T) {
 	for scarce, parameters := range map[string]string{scarceSessions: regular + "max_sessions=100", scarceStreams: "num_channels=1"} {
 		t.Run(scarce, func(t *testing.T) {

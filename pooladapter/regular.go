@@ -85,7 +85,9 @@ func (r *regularPool) get(ctx context.Context, w *wait, afterLoss bool) (*sessio
 	return nil, err
 }
 
-func (r *regularPool) inUse() int { return len(r.open) - len(r.idle) - r.pinging }
+// inUse counts the sessions that are lent out. It needs r.mu. After close, open
+// lacks those that are still being pinged.
+func (r *regularPool) inUse() int { return max(len(r.open)-len(r.idle)-r.pinging, 0) }
 
 // pop takes the idle session that was used last, if any. It needs r.mu.
 func (r *regularPool) pop() *session {

@@ -71,19 +71,19 @@ func (p *Pool) Stats() Stats {
 	for i := range p.leases {
 		sh := &p.leases[i]
 		for kind, stats := range [...]*SessionStats{&s.Regular, &s.Multiplexed} {
-			// In this order, so that InUse is never negative.
+			// In this order, so that Released never exceeds Acquired.
 			stats.Released += sh.released[kind].Load()
 			stats.Acquired += sh.acquired[kind].Load()
-			stats.InUse = int(stats.Acquired - stats.Released)
 		}
 	}
+	s.Multiplexed.InUse = int(s.Multiplexed.Acquired - s.Multiplexed.Released)
 	if p.multiplexed.current.Load() != nil && p.life.Err() == nil {
 		s.Multiplexed.Open = 1
 	}
 	r := &p.regular
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.Regular.Open, s.IdleSessions = len(r.open), len(r.idle)
+	s.Regular.Open, s.Regular.InUse, s.IdleSessions = len(r.open), r.inUse(), len(r.idle)
 	s.Waiting += r.waiters.Len()
 	return s
 }
