@@ -137,6 +137,8 @@ func decodeNumericText(b, data []byte, _ *Style) ([]byte, error) {
 // appendDecimal appends the number that has point of its digits before the
 // decimal point, with scale digits after it.
 func appendDecimal(b []byte, negative bool, digits []byte, point, scale int) ([]byte, error) {
+	// PostgreSQL drops digits past the scale, which may leave an unsigned zero.
+	digits = digits[:min(len(digits), max(point+scale, 0))]
 	significant := bytes.TrimLeft(digits, "0")
 	if point -= len(digits) - len(significant); len(significant) == 0 {
 		point, negative = 0, false
